@@ -1,0 +1,1 @@
+"""Rigs made of real hardware."""

@@ -1,0 +1,1 @@
+"""Lets a real robot learn by itself."""

@@ -1,0 +1,17 @@
+"""Errors meant for users. Each message names the cause and the remedy."""
+
+
+class RobotrlError(Exception):
+    """The job could not be done."""
+
+    exit_status = 1
+
+
+class ConfigError(RobotrlError):
+    """The command or the config is wrong."""
+
+    exit_status = 2
+
+
+class RigFault(RobotrlError):
+    """The rig or its link failed. The rig is in its safe state, or on its way there."""

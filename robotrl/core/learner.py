@@ -1,0 +1,97 @@
+"""Transitions in, policy out. A learner sees no rig, clock, file or plant parameter."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from robotrl.core.arrays import Arrays
+from robotrl.core.records import Episode, Tick
+from robotrl.core.task import Policy, Problem
+
+
+class Learner(ABC):
+    """What an entry point in `robotrl.learners` names. Every method must fit in the rest of a tick."""
+
+    # Fresh episodes in a row that the frozen policy must pass, once the learner is confident.
+    checks: ClassVar[int] = 3
+    # Rig seconds after which a run without a budget gives up.
+    patience: ClassVar[float] = 300.0
+
+    # Its best policy has done well on the rig. The learner keeps this up to date.
+    confident: bool = False
+
+    def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
+        """Raises ConfigError if the problem does not suit this learner."""
+        self.problem = problem
+        self.rng = rng
+
+    @abstractmethod
+    def begin_episode(self) -> Policy:
+        """The policy that drives this episode, exploration included."""
+
+    @abstractmethod
+    def observe(self, tick: Tick) -> bool:
+        """Learns from a tick, after its write. Returns False to end the episode here."""
+
+    @abstractmethod
+    def end_episode(self, episode: Episode) -> None: ...
+
+    @abstractmethod
+    def best(self) -> Arrays:
+        """A copy of the best policy so far. There is always one, if only one that does nothing."""
+
+    @abstractmethod
+    def frozen(self, policy: Arrays) -> Policy:
+        """Makes what best() gave into a policy that neither explores nor learns."""
+
+    @abstractmethod
+    def snapshot(self) -> Arrays:
+        """A copy of all that it has learned."""
+
+    @abstractmethod
+    def restore(self, snapshot: Arrays) -> None: ...
+
+    def signals(self) -> dict[str, float]:
+        """Numbers to publish with a tick, such as the TD error."""
+        return {}
+
+    def findings(self) -> dict[str, float]:
+        """What it has found out about the rig, each name ending in its unit."""
+        return {}
+
+    def diagnosis(self) -> str:
+        """The likely cause and its remedy, if the rig looks impossible to learn. Else empty."""
+        return ""
+
+
+@dataclass(frozen=True, slots=True)
+class Thought:
+    result: Arrays
+    work: float  # s on a server core, from counting operations: a measured time would not repeat
+
+
+class Thinker(Learner):
+    """A learner with computation too long for a tick. On real time, another process does it."""
+
+    # It has a job to hand out. Only one is out at a time.
+    has_job: bool = False
+    # It has no use for the rig until its job comes back, so the next episode waits for that.
+    blocked: bool = False
+
+    @abstractmethod
+    def take_job(self) -> Arrays:
+        """Hands out the job, and clears `has_job`."""
+
+    @abstractmethod
+    def think(self, job: Arrays) -> Thought:
+        """Does a job, perhaps on another instance: it may use only the job and the problem."""
+
+    @abstractmethod
+    def adopt(self, result: Arrays) -> None:
+        """Takes a finished job's result, between two ticks. The result is finite."""
+
+    @abstractmethod
+    def wrap_up(self) -> None:
+        """The rig time is spent. Sets `has_job` if a last job could improve the best policy."""

@@ -1,0 +1,49 @@
+"""What the loop hands on: one record a tick, and one an episode."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from robotrl.core.arrays import Floats
+from robotrl.core.rig import Ending, Sample
+
+
+class Phase(StrEnum):
+    """Who is driving. The supervisor's states."""
+
+    DISARMED = "disarmed"
+    TESTING = "testing"  # the test pulse
+    RESETTING = "resetting"
+    WAITING = "waiting"  # for a hand, with the drive off
+    THINKING = "thinking"  # held at rest until the learner's computation ends
+    LEARNING = "learning"
+    CHECKING = "checking"  # a frozen policy has to prove itself
+    PLAYING = "playing"
+    STOPPED = "stopped"
+    FAULT = "fault"
+
+
+@dataclass(slots=True)
+class Tick:
+    """One pass of the loop. The object and its arrays are reused: copy what you keep."""
+
+    sample: Sample
+    state: Floats
+    action: Floats  # what the policy asked for, in this state
+    applied: Floats  # what was sent, after the limits
+    seq: int = -1
+    phase: Phase = Phase.DISARMED
+    follows: bool = False  # the previous tick was one period ago, in this episode: the two are a transition
+    reward: float = 0.0  # for arriving in this state
+    ending: Ending = Ending.NONE
+    latency: float = 0.0  # s from sample in to command out
+
+
+@dataclass(frozen=True, slots=True)
+class Episode:
+    number: int
+    phase: Phase
+    steps: int
+    seconds: float
+    total_reward: float
+    ending: Ending
+    success: bool

@@ -1,0 +1,129 @@
+"""The hardware abstraction: named channels that are read and written once a period."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, Generic, Self, TypeVar
+
+import msgspec
+
+from robotrl.core.arrays import Floats
+from robotrl.core.clock import Clock
+
+DEFAULT_PERIOD = 0.02
+
+
+class Channel(msgspec.Struct, frozen=True):
+    """One number that is sensed or commanded."""
+
+    name: str  # "part.quantity", such as "cart.position"
+    unit: str  # SI; "1" for a share of full drive
+    low: float = -math.inf
+    high: float = math.inf
+    resolution: float = 0.0  # the smallest step; 0 if there is none
+
+
+class RigSpec(msgspec.Struct, frozen=True):
+    """All that the rest of the program may know about a rig."""
+
+    identity: str
+    sensors: tuple[Channel, ...]
+    actuators: tuple[Channel, ...]
+    period: float
+    # A turn-based world moves only when read, and jumps to its own start on any cue.
+    turn_based: bool = False
+
+
+class Cue(IntEnum):
+    """What the rig asks of a hand. A board shows it on its lamp; a simulator plays the hand."""
+
+    NONE = 0  # hands off
+    LIFT = 1  # hold the robot upright
+    STEADY = 2  # bring it to rest
+
+
+class Ending(IntEnum):
+    NONE = 0
+    TERMINATED = 1  # failed: nothing follows, so no value is bootstrapped
+    TRUNCATED = 2  # cut short through no fault of the policy
+
+
+@dataclass(slots=True)
+class Sample:
+    """The sensors at one moment. A rig may reuse the object and its array on the next read."""
+
+    values: Floats  # in the order of RigSpec.sensors
+    seq: int = 0  # counts periods and never wraps: a jump means that samples were skipped
+    time: float = 0.0  # s on the rig's own clock
+    arrived: float = 0.0  # s on the host's clock, when the sample could first be read
+    lateness: float = 0.0  # s from when the sample was due until it arrived
+    armed: bool = False
+    limit_hit: bool = False  # an end stop was touched since the previous read
+    ending: Ending = Ending.NONE  # only a turn-based world ends episodes itself
+
+
+class Rig(ABC):
+    """A robot, real or simulated. It opens disarmed, and knows nothing of rewards or episodes."""
+
+    spec: RigSpec
+
+    @abstractmethod
+    def read(self) -> Sample:
+        """Waits for a sample not yet read and returns the newest. Raises RigFault on any failure."""
+
+    @abstractmethod
+    def write(self, command: Floats) -> Floats:
+        """Sends one value an actuator, and returns what was really sent. Never blocks.
+
+        Values are clipped to their channels' limits. A command with NaN or infinity in it raises
+        RigFault. While disarmed, commands move nothing.
+        """
+
+    @abstractmethod
+    def arm(self) -> None:
+        """Lets commands through from now on. Never blocks, and never clears a latched fault."""
+
+    @abstractmethod
+    def disarm(self) -> None:
+        """Starts the rig's safe state. Never blocks."""
+
+    @abstractmethod
+    def cue(self, cue: Cue) -> None:
+        """Shows what is wanted of a hand, until the next cue. Never blocks."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Disarms and lets go of the hardware. Never raises, and may be called twice."""
+
+    def health(self) -> dict[str, float]:
+        """Counters for telemetry, such as corrupt frames."""
+        return {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self.close()
+
+
+Table = TypeVar("Table", bound=msgspec.Struct)
+
+
+@dataclass(frozen=True)
+class RigRequest(Generic[Table]):
+    address: str  # what follows the colon in the rig's name
+    config: Table
+    period: float | None  # None leaves it to the rig
+    seed: int
+    clock: Clock
+
+
+@dataclass(frozen=True)
+class RigPlugin(Generic[Table]):
+    """What an entry point in `robotrl.rigs` names."""
+
+    config: type[Table]  # its config table, named as the rig is before the colon
+    open: Callable[[RigRequest[Table]], Rig]
+    physical: bool  # runs on the wall clock whether asked to or not

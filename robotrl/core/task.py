@@ -1,0 +1,98 @@
+"""What to achieve on a rig, whether that rig is real or not."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator
+from dataclasses import dataclass
+
+import msgspec
+
+from robotrl.core.arrays import Floats
+from robotrl.core.records import Tick
+from robotrl.core.rig import Channel, Cue, Sample
+
+
+class Problem(msgspec.Struct, frozen=True):
+    """All that a learner is told."""
+
+    task: str
+    state: tuple[Channel, ...]
+    actuators: tuple[Channel, ...]
+    period: float
+    scales: tuple[float, ...]  # for each part of the state, a size that the task counts as large
+    turn_based: bool = False
+
+
+class Policy(ABC):
+    @abstractmethod
+    def act(self, state: Floats) -> Floats:
+        """One value an actuator, in its unit, in bounded time. The array may be reused."""
+
+    def begin(self) -> None:  # noqa: B027
+        """Forgets the past: the next state does not follow the last one."""
+
+    def sent(self, applied: Floats) -> None:  # noqa: B027
+        """Hears, after the write, what the limits made of its action."""
+
+
+@dataclass(frozen=True, slots=True)
+class Hand:
+    """A request for a hand. The drive is off while it stands."""
+
+    cue: Cue
+    words: str
+
+
+# Drives the rig outside episodes. It yields who is in charge of the next tick, and is sent that tick.
+Routine = Generator[Policy | Hand, Tick, None]
+
+
+@dataclass(frozen=True, slots=True)
+class Brake:
+    """How to keep a driven joint off its end stops."""
+
+    position: int  # index in the state
+    velocity: int
+    actuator: int
+    reach: float  # the joint may stop this far from the centre
+    deceleration: float  # that full drive is sure to give
+    reaction: float  # s until a command bites
+
+
+class Task(ABC):
+    problem: Problem
+    state: Floats  # kept up to date by observe()
+    episode_seconds: float
+    brake: Brake | None = None  # known once prepare() has run
+    # When, on the rig's clock, the goal was first reached for good. None until then.
+    reached_at: float | None = None
+
+    @abstractmethod
+    def observe(self, sample: Sample) -> bool:
+        """Updates `state`. Returns False, and changes nothing, if the sample is unusable."""
+
+    @abstractmethod
+    def prepare(self) -> Routine:
+        """Checks the hardware once, after arming. Raises RigFault with the likely cause."""
+
+    @abstractmethod
+    def reset(self, fresh: bool) -> Routine:
+        """Gets to a start: the task's own if `fresh`, else any that is good enough to learn from."""
+
+    @abstractmethod
+    def rest(self) -> Policy:
+        """Keeps the rig calm for as long as it is asked."""
+
+    @abstractmethod
+    def begin_episode(self) -> None: ...
+
+    @abstractmethod
+    def judge(self, tick: Tick) -> None:
+        """Fills in the tick's reward, and its ending if the policy has failed."""
+
+    @abstractmethod
+    def succeeded(self) -> bool:
+        """Whether the episode, had it run its full time, counts as a success."""
+
+    def at_limit(self, sample: Sample) -> bool:
+        """Whether the rig touches an end stop."""
+        return sample.limit_hit

@@ -1,0 +1,1 @@
+"""Simulated plants, the rigs made of them, and the firmware emulator."""
