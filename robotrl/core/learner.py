@@ -21,6 +21,8 @@ class Learner(ABC):
 
     # Its best policy has done well on the rig. The learner keeps this up to date.
     confident: bool = False
+    # Its next episode only gathers data: it starts wherever the rig is, and a fall does not end it.
+    roaming: bool = False
 
     def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
         """Raises ConfigError if the problem does not suit this learner."""
@@ -90,7 +92,7 @@ class Thinker(Learner):
 
     @abstractmethod
     def adopt(self, result: Arrays) -> None:
-        """Takes a finished job's result, between two ticks. The result is finite."""
+        """Takes a finished job's result, between two ticks. It is finite, or empty if the job failed."""
 
     @abstractmethod
     def wrap_up(self) -> None:

@@ -19,6 +19,7 @@ class Problem(msgspec.Struct, frozen=True):
     actuators: tuple[Channel, ...]
     period: float
     scales: tuple[float, ...]  # for each part of the state, a size that the task counts as large
+    derived: tuple[str, ...] = ()  # the parts of the state that are estimated, and so lag, not sensed
     turn_based: bool = False
 
 
@@ -32,6 +33,16 @@ class Policy(ABC):
 
     def sent(self, applied: Floats) -> None:  # noqa: B027
         """Hears, after the write, what the limits made of its action."""
+
+
+class Steady(Policy):
+    """The same action in every state."""
+
+    def __init__(self, action: Floats) -> None:
+        self.action = action
+
+    def act(self, state: Floats) -> Floats:
+        return self.action
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,14 +59,13 @@ Routine = Generator[Policy | Hand, Tick, None]
 
 @dataclass(frozen=True, slots=True)
 class Brake:
-    """How to keep a driven joint off its end stops."""
+    """How to keep a driven joint off its end stops. It leads the state, and the first actuator drives it."""
 
-    position: int  # index in the state
-    velocity: int
-    actuator: int
     reach: float  # the joint may stop this far from the centre
-    deceleration: float  # that full drive is sure to give
-    reaction: float  # s until a command bites
+    gain: float  # its acceleration from rest at full drive
+    drag: float  # 1/s
+    delay: float  # s until a command bites
+    trust: float  # the share of the gain to count on when braking
 
 
 class Task(ABC):
@@ -65,6 +75,7 @@ class Task(ABC):
     brake: Brake | None = None  # known once prepare() has run
     # When, on the rig's clock, the goal was first reached for good. None until then.
     reached_at: float | None = None
+    falls: int = 0
 
     @abstractmethod
     def observe(self, sample: Sample) -> bool:
@@ -83,7 +94,8 @@ class Task(ABC):
         """Keeps the rig calm for as long as it is asked."""
 
     @abstractmethod
-    def begin_episode(self) -> None: ...
+    def begin_episode(self, roaming: bool) -> None:
+        """In a roaming episode, only what endangers the rig counts as failure."""
 
     @abstractmethod
     def judge(self, tick: Tick) -> None:

@@ -1,0 +1,56 @@
+"""One episode through the loop, for learning and for play alike."""
+
+import math
+from collections.abc import Callable
+
+from robotrl.control.loop import Loop
+from robotrl.core.learner import Learner
+from robotrl.core.records import Episode, Phase
+from robotrl.core.rig import Ending
+from robotrl.core.task import Policy
+
+# A world that keeps a score of its own shows it on this sensor, and that is the return reported.
+WORLD_REWARD = "world.reward"
+
+
+def run_episode(
+    loop: Loop,
+    phase: Phase,
+    policy: Policy,
+    learner: Learner | None = None,
+    go_on: Callable[[], bool] = lambda: True,
+) -> Episode:
+    """Runs from where the rig is. `go_on` is asked between ticks, and may cut the episode short."""
+    task, tally, period = loop.task, loop.tally, loop.rig.spec.period
+    names = [channel.name for channel in loop.rig.spec.sensors]
+    score = names.index(WORLD_REWARD) if WORLD_REWARD in names else None
+    length = math.ceil(task.episode_seconds / period - 1e-9)
+    first_step, first_period, total = tally.steps, tally.periods, 0.0
+
+    task.begin_episode(roaming=learner is not None and learner.roaming)
+    policy.begin()
+    loop.enter(phase)
+    tick = loop.tick(policy, learner)
+    first_seq, periods = tick.sample.seq, 0
+    while not tick.ending and periods < length and go_on():
+        loop.tick(policy, learner)
+        periods = tick.sample.seq - first_seq
+        tally.steps += 1
+        tally.periods = first_period + periods
+        total += tick.reward if score is None else tick.sample.values.item(score)
+
+    ending = tick.ending or Ending.TRUNCATED
+    whole = periods >= length or tick.sample.ending == Ending.TRUNCATED
+    success = whole and ending != Ending.TERMINATED and task.succeeded()
+    tally.episodes += 1
+    tally.successes += success
+    return Episode(tally.episodes, phase, tally.steps - first_step, periods * period, total, ending, success)
+
+
+def play(loop: Loop, policy: Policy, episodes: int, played: list[Episode]) -> None:
+    """Adds each episode to `played` as it ends, so that a stop loses none."""
+    loop.prepare()
+    for _ in range(episodes):
+        loop.follow(loop.task.reset(fresh=True), Phase.RESETTING)
+        played.append(run_episode(loop, Phase.PLAYING, policy))
+        loop.listener.episode(played[-1])

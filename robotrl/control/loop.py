@@ -1,0 +1,156 @@
+"""The one control loop: read, estimate, act, limit, write; then judge, learn and hand the tick on."""
+
+import math
+from typing import Protocol
+
+import numpy as np
+
+from robotrl.control.limits import BRAKED, NOT_FINITE, Limiter
+from robotrl.control.supervisor import Stopped, Supervisor
+from robotrl.control.tally import Tally
+from robotrl.core.clock import Clock
+from robotrl.core.errors import RigFault
+from robotrl.core.learner import Learner
+from robotrl.core.records import Episode, Phase, Tick
+from robotrl.core.rig import Cue, Ending, Rig, Sample
+from robotrl.core.task import Hand, Policy, Routine, Steady, Task
+
+_BLIND_SECONDS = 0.1  # without a usable sample for this long, the run ends
+_IN_EPISODE = (Phase.LEARNING, Phase.CHECKING, Phase.PLAYING)
+
+
+class Listener(Protocol):
+    """Hears of everything, after the write. Must never block."""
+
+    def tick(self, tick: Tick) -> None: ...
+
+    def episode(self, episode: Episode) -> None: ...
+
+    def event(self, kind: str, text: str) -> None: ...
+
+
+class Loop:
+    def __init__(self, rig: Rig, task: Task, clock: Clock, listener: Listener, tally: Tally) -> None:
+        self.rig, self.task, self.clock, self.listener, self.tally = rig, task, clock, listener, tally
+        self.supervisor = Supervisor()
+        self.limiter = Limiter(rig.spec.actuators)
+        self.idle = Steady(np.full(len(rig.spec.actuators), math.nan))  # the limiter knows what is neutral
+        self.policy_broke = False  # it gave NaN in this episode
+        command = self.limiter.command
+        self.record = Tick(Sample(np.zeros(len(rig.spec.sensors)), seq=-1), task.state, command, command)
+        self._period = rig.spec.period
+        self._seq: int | None = None
+        self._usable_seq = -1
+        self._at_limit = False
+        self._in_episode = False
+        self._joined = False  # the last tick belongs to this episode, and can begin a transition
+        self._cue = Cue.NONE
+        self._start: tuple[float, float] | None = None  # on the host's clock, and on the rig's
+        self._earlier_seconds, self._earlier_falls = tally.elapsed_seconds, tally.falls
+
+    def tick(self, policy: Policy, learner: Learner | None = None) -> Tick:
+        rig, task, tick, tally = self.rig, self.task, self.record, self.tally
+        sample = rig.read()
+        if self.supervisor.stop_requested:
+            raise Stopped
+        usable = task.observe(sample)
+        action = (policy if usable else self.idle).act(task.state)
+        verdict = self.limiter.limit(task.state, action)
+        applied = rig.write(self.limiter.command)
+        tick.latency = latency = self.clock.now() - sample.arrived
+
+        skipped = self._count_skipped(sample) if sample.seq - 1 != self._seq else 0
+        self._seq = sample.seq
+        if skipped or sample.lateness + latency > self._period:
+            tally.missed_deadlines += max(skipped, 1)
+        at_limit = task.at_limit(sample)
+        if at_limit and not self._at_limit:
+            tally.limit_hits += 1
+        self._at_limit = at_limit
+        if verdict == BRAKED:
+            tally.brakings += 1
+
+        tick.seq += 1
+        tick.sample, tick.action, tick.applied = sample, action, applied
+        tick.follows = self._joined and usable and not skipped
+        tick.reward, tick.ending = 0.0, sample.ending
+        self._joined = usable and self._in_episode
+        if not usable:
+            self._count_unusable(sample)
+        else:
+            self._usable_seq = sample.seq
+            policy.sent(applied)
+            if self._in_episode:
+                task.judge(tick)
+                self.policy_broke = verdict == NOT_FINITE
+                if (self.policy_broke or (learner and not learner.observe(tick))) and not tick.ending:
+                    tick.ending = Ending.TRUNCATED
+        self.listener.tick(tick)
+        return tick
+
+    def enter(self, phase: Phase, hand: Hand | None = None) -> None:
+        """Changes who drives, and arms or disarms to suit."""
+        if phase != self.supervisor.phase:
+            was_armed = self.supervisor.armed
+            self.supervisor.enter(phase)
+            self.record.phase = phase
+            if was_armed and not self.supervisor.armed:
+                self.rig.disarm()
+            cue = hand.cue if hand else Cue.NONE
+            if cue != self._cue:
+                self._cue = cue
+                self.rig.cue(cue)
+            if self.supervisor.armed and not was_armed:
+                self.rig.arm()
+            if hand and hand.words:
+                self.listener.event("hand", hand.words)
+        self._in_episode, self._joined, self.policy_broke = phase in _IN_EPISODE, False, False
+
+    def prepare(self) -> None:
+        """Arms the rig and tests it."""
+        self.enter(Phase.TESTING)
+        self.follow(self.task.prepare(), Phase.TESTING)
+        self.limiter.fit(self.task.brake, self._period)
+
+    def follow(self, routine: Routine, phase: Phase) -> None:
+        """Runs a routine to its end."""
+        current: Policy | Hand | None = None
+        policy: Policy = self.idle
+        try:
+            driver = next(routine)
+            while True:
+                if driver is not current:
+                    current = driver
+                    if isinstance(driver, Hand):
+                        policy = self.idle
+                        self.enter(Phase.WAITING, driver)
+                    else:
+                        policy = driver
+                        policy.begin()
+                        self.enter(phase)
+                driver = routine.send(self.tick(policy))
+        except StopIteration:
+            pass
+
+    def update_tally(self) -> None:
+        """Brings up to date the counts that no tick needs."""
+        self.tally.falls = self._earlier_falls + self.task.falls
+        if self._start is not None:
+            self.tally.elapsed_seconds = self._earlier_seconds + self.clock.now() - self._start[0]
+            if self.tally.standing_after is None and self.task.reached_at is not None:
+                self.tally.standing_after = self._earlier_seconds + self.task.reached_at - self._start[1]
+
+    def _count_skipped(self, sample: Sample) -> int:
+        if self._seq is None:
+            self._start, self._usable_seq = (sample.arrived, sample.time), sample.seq
+            return 0
+        skipped = sample.seq - self._seq - 1
+        self.tally.skipped_samples += skipped
+        return skipped
+
+    def _count_unusable(self, sample: Sample) -> None:
+        self.tally.bad_samples += 1
+        if (sample.seq - self._usable_seq) * self._period >= _BLIND_SECONDS:
+            sensors = zip(self.rig.spec.sensors, sample.values, strict=True)
+            names = ", ".join(channel.name for channel, value in sensors if not math.isfinite(value))
+            raise RigFault(f"{names} gave no usable reading for {_BLIND_SECONDS} s. Check that sensor.")

@@ -1,0 +1,162 @@
+"""What balance and swing-up share: the state, the test pulse, and the steps that resets are made of."""
+
+import math
+from collections.abc import Callable, Generator
+from typing import ClassVar
+
+import numpy as np
+
+from robotrl.core.errors import RigFault
+from robotrl.core.records import Tick
+from robotrl.core.rig import Cue, Ending, RigSpec, Sample
+from robotrl.core.task import Brake, Hand, Policy, Problem, Routine, Steady, Task
+from robotrl.tasks.pendulum.estimation import Estimator
+from robotrl.tasks.pendulum.pulse import send_pulse
+from robotrl.tasks.pendulum.rewards import UPRIGHT
+from robotrl.tasks.pendulum.settle import Settle
+
+HAND_PATIENCE = 120.0  # s
+STOOD_SECONDS = 2.0  # a pole that stays up this long is standing, not passing
+_STILL_SECONDS = 0.3
+
+_HANG = Hand(Cue.STEADY, "Let the pole hang, and steady it. The motor starts when it is still.")
+_NEW_EPISODE = Hand(Cue.LIFT, "")
+
+Wait = Generator[Policy | Hand, Tick, bool]
+
+
+class PendulumTask(Task):
+    name: ClassVar[str]
+    episode_seconds = 10.0
+
+    def __init__(self, spec: RigSpec, reward: Callable[[float, float, float], float]) -> None:
+        self._estimator = Estimator(spec)
+        self._reward = reward
+        self.state = self._estimator.state
+        joint = self._estimator.joint
+        self._driven = joint is not None and not spec.turn_based  # it has a joint that resets can drive
+        self._end = min(-joint.low, joint.high) - joint.resolution if joint else math.inf
+        self._reach = min(-joint.low, joint.high) if joint and self._end < math.inf else 1.0
+        self._full_drive = spec.actuators[0].high
+        scales = (self._reach, 4 * self._reach, UPRIGHT, 2.0)[-len(self.state) :]
+        self.problem = Problem(
+            self.name,
+            self._estimator.channels,
+            spec.actuators,
+            spec.period,
+            scales,
+            self._estimator.derived,
+            spec.turn_based,
+        )
+        self._centre: Policy = Steady(np.zeros(1))
+        self._calm: Policy = self._centre
+        self._calm_swing = 0.04
+        self._frequency = 6.0
+        self._roaming = False
+        self._up_since = math.inf
+        self._stood = 0.0
+
+    def observe(self, sample: Sample) -> bool:
+        return self._estimator.update(sample)
+
+    def at_limit(self, sample: Sample) -> bool:
+        return sample.limit_hit or abs(self.state.item(0)) >= self._end
+
+    def prepare(self) -> Routine:
+        if not self._driven:
+            return
+        if not (yield from self._until_still(self._centre, math.pi, 0.15, _STILL_SECONDS + 0.1)):
+            yield from self._by_hand(_HANG, math.pi, 0.15)
+        response = yield from send_pulse(self.problem, self.state)
+        self._frequency = response.frequency
+        self._centre = Settle(self.problem, response, calm_pole=False)
+        self._calm = Settle(self.problem, response, calm_pole=True)
+        if self._end < math.inf:
+            # A swinging pole can take half of a motor's braking away. A stepper does not feel it.
+            trust = 0.85 if self.problem.actuators[0].unit.endswith("/s^2") else 0.4
+            # In a small pulse dry friction looks like drag, but it does not grow with speed.
+            drag = max(0.35 * response.drag - 1.5, 0.01)
+            self.brake = Brake(0.93 * self._reach, response.gain, drag, response.delay, trust)
+
+    def rest(self) -> Policy:
+        return self._calm
+
+    def begin_episode(self, roaming: bool) -> None:
+        self._roaming = roaming
+        self._up_since, self._stood = math.inf, 0.0
+
+    def judge(self, tick: Tick) -> None:
+        state, now = self.state.tolist(), tick.sample.time
+        angle = state[-2]
+        offset = state[0] / self._reach if len(state) == 4 else 0.0
+        tick.reward = self._reward(offset, angle, tick.applied.item() / self._full_drive)
+        if -UPRIGHT <= angle <= UPRIGHT:
+            if now < self._up_since:
+                self._up_since = now
+            self._stood = now - self._up_since
+            if self.reached_at is None and self._stood >= STOOD_SECONDS:
+                self.reached_at = self._up_since
+        else:
+            self._pole_is_down(tick)
+            self._up_since, self._stood = math.inf, 0.0
+        if self.at_limit(tick.sample):
+            tick.ending = Ending.TERMINATED
+
+    def _pole_is_down(self, tick: Tick) -> None:
+        if self._stood >= STOOD_SECONDS:
+            self.falls += 1
+
+    def _restart_world(self) -> Routine:
+        """A turn-based world is its own hand."""
+        self._estimator.forget()
+        yield _NEW_EPISODE
+        self._estimator.forget()
+
+    def _until(
+        self, driver: Policy | Hand, holds: Callable[[], bool], seconds: float, patience: float
+    ) -> Wait:
+        """Waits until something has held for a time. Returns False if patience runs out first."""
+        start = since = (yield driver).sample.time
+        while True:
+            now = (yield driver).sample.time
+            if not holds():
+                since = now
+            elif now - since >= seconds:
+                return True
+            if now - start > patience:
+                return False
+
+    def _until_still(self, driver: Policy | Hand, angle: float, within: float, patience: float) -> Wait:
+        """Judges by positions, since velocities from noisy encoders never read zero."""
+        anchor = [math.inf, math.inf]
+        slack = 0.015 + 3 * self.problem.state[-2].resolution
+
+        def still() -> bool:
+            position = self.state.item(0) / self._reach if self._driven else 0.0
+            error = math.remainder(self.state.item(-2) - angle, math.tau)
+            if abs(error - anchor[0]) > slack or abs(position - anchor[1]) > 0.02:
+                anchor[:] = error, position
+                return False
+            return abs(error) <= within
+
+        return (yield from self._until(driver, still, _STILL_SECONDS, patience))
+
+    def _by_hand(self, hand: Hand, angle: float, within: float) -> Routine:
+        if not (yield from self._until_still(hand, angle, within, HAND_PATIENCE)):
+            raise RigFault(
+                f"Waited {HAND_PATIENCE:.0f} s for a hand: {hand.words} The pole reads "
+                f"{math.degrees(self.state[-2]):.0f}° from upright; if that is wrong, check its encoder and zero."
+            )
+
+    def _is_centred(self, share: float) -> bool:
+        return not self._driven or abs(self.state.item(0)) < share * self._reach
+
+    def _hang(self) -> Routine:
+        """Gets the pole hanging at rest, with the joint centred."""
+
+        def calm() -> bool:
+            return math.pi - abs(self.state.item(-2)) < self._calm_swing and self._is_centred(0.08)
+
+        # Over half a swing, so that a pole passing through the bottom does not count.
+        if not (yield from self._until(self._calm, calm, 0.6 * math.pi / self._frequency, 20.0)):
+            yield from self._by_hand(_HANG, math.pi, 0.15)

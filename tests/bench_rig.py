@@ -1,0 +1,62 @@
+"""Runs the loop on virtual time in this process, with no run folder and no telemetry."""
+
+from importlib.metadata import entry_points
+
+import numpy as np
+
+from robotrl.control.episodes import play
+from robotrl.control.loop import Loop
+from robotrl.control.tally import Tally
+from robotrl.control.trainer import Trainer
+from robotrl.control.workshop import ChargedWorkshop
+from robotrl.core.clock import VirtualClock
+from robotrl.core.rig import RigRequest
+from robotrl.core.tables import parse_table
+from robotrl.tasks.catalogue import TASKS
+
+
+class Notes:
+    """A listener that keeps what it hears. `on_tick` lets a test watch or meddle."""
+
+    def __init__(self):
+        self.episodes, self.events = [], []
+        self.on_tick = lambda tick: None
+
+    def tick(self, tick):
+        self.on_tick(tick)
+
+    def episode(self, episode):
+        self.episodes.append(episode)
+
+    def event(self, kind, text):
+        self.events.append((kind, text))
+
+
+def make_loop(task="balance", rig="sim:cartpole", table=None, seed=0, hz=None):
+    scheme, _, address = rig.partition(":")
+    plugins = entry_points(group="robotrl.rigs")
+    plugin = plugins[rig if rig in plugins.names else scheme].load()
+    clock = VirtualClock()
+    opened = plugin.open(
+        RigRequest(address, parse_table(plugin.config, table or {}), hz and 1 / hz, seed, clock)
+    )
+    return Loop(opened, TASKS[task](opened.spec), clock, Notes(), Tally())
+
+
+def train(loop, kind, budget, seed=0):
+    """Returns the learner and its best policy, frozen."""
+    learner = kind(loop.task.problem, np.random.default_rng(seed))
+    trainer = Trainer(loop, learner, ChargedWorkshop(learner, loop.clock))
+    trainer.run(budget)
+    loop.update_tally()
+    return learner, learner.frozen(trainer.best)
+
+
+def played(loop, policy, episodes=10):
+    result = []
+    play(loop, policy, episodes, result)
+    return result
+
+
+def successes(loop, policy, episodes=10):
+    return sum(episode.success for episode in played(loop, policy, episodes))
