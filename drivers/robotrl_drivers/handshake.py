@@ -1,0 +1,164 @@
+"""Finds out what is on a port, checks that it can do the job, and starts its samples."""
+
+import math
+import secrets
+import statistics
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from robotrl.core.clock import Clock
+from robotrl.core.errors import ConfigError, RigFault
+from robotrl_drivers import protocol
+from robotrl_drivers.framing import MAX_PAYLOAD, OVERHEAD, Deframer, frame
+from robotrl_drivers.port import Port
+from robotrl_drivers.protocol import Description, Info, Malformed, Type
+
+_RETRY_SECONDS = 0.1
+_REPLY_SECONDS = 1.0
+_PINGS = 7
+_PING_ROUNDS = 5
+_BITS_A_BYTE = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Board:
+    identity: str
+    sensors: tuple[Description, ...]
+    actuators: tuple[Description, ...]
+    round_trip: float  # s for a sample to come and its command to go back
+
+
+class Handshake:
+    def __init__(self, port: Port, deframer: Deframer, clock: Clock) -> None:
+        self._port = port
+        self._deframer = deframer
+        self._clock = clock
+        self._bytes_heard = 0
+        self._token = secrets.randbits(16)
+
+    def run(self, period: float, identity: str | None, boot_seconds: float) -> Board:
+        try:
+            info = protocol.parse_info(self._greet(boot_seconds))
+            if identity is not None and info.identity != identity:
+                raise RigFault(
+                    f"The board on {self._port.path} is {info.identity!r}, not {identity!r}. "
+                    "Name the other port, or change [serial] identity."
+                )
+            sensors, actuators = self._describe(info)
+            round_trip = self._check_rate(info, period)
+        except Malformed as error:
+            raise RigFault(
+                f"The board on {self._port.path} describes itself wrongly: {error}. Fix its firmware."
+            ) from None
+        session = secrets.randbits(16)
+        started = protocol.started(session)
+        self._insist(protocol.start(session, round(period * 1e6)), lambda reply: reply.startswith(started))
+        return Board(info.identity, sensors, actuators, round_trip)
+
+    def _greet(self, seconds: float) -> bytes:
+        """Keeps asking, because opening the port reboots many boards."""
+        path = self._port.path
+        reply = self._ask(protocol.hello(self._token), _is_info, seconds)
+        if reply is None and self._bytes_heard:
+            raise RigFault(
+                f"The device on {path} does not speak the robotrl protocol at {self._port.baud} baud. "
+                "Check the port and [serial] baud, and flash the robotrl firmware."
+            )
+        if reply is None:
+            raise RigFault(
+                f"Nothing on {path} answered in {seconds:g} s. Check the port and [serial] baud, "
+                "and that the board has power and the robotrl firmware."
+            )
+        if reply[1] != protocol.VERSION:
+            raise RigFault(
+                f"The board on {path} speaks protocol version {reply[1]}, and this robotrl version "
+                f"{protocol.VERSION}. Flash the firmware that came with this robotrl."
+            )
+        return reply
+
+    def _describe(self, info: Info) -> tuple[tuple[Description, ...], tuple[Description, ...]]:
+        if max(_sizes(info)) > MAX_PAYLOAD:
+            raise Malformed("it has more channels than fit in a frame")
+        channels = tuple(self._channel(index) for index in range(info.sensors + info.actuators))
+        sensors, actuators = channels[: info.sensors], channels[info.sensors :]
+        for sensor in sensors:
+            if sensor.channel.resolution == 0:
+                raise Malformed(f"sensor {sensor.channel.name!r} has no scale")
+        for actuator in actuators:
+            if not math.isfinite(actuator.channel.high - actuator.channel.low):
+                raise Malformed(f"actuator {actuator.channel.name!r} has no limits")
+        return sensors, actuators
+
+    def _channel(self, index: int) -> Description:
+        head = bytes((Type.CHANNEL, index))
+        reply = self._insist(protocol.describe(index), lambda reply: reply.startswith(head))
+        return protocol.parse_channel(reply)
+
+    def _check_rate(self, info: Info, period: float) -> float:
+        path, baud = self._port.path, self._port.baud
+        refusal = f"{1 / period:g} Hz is too fast for {path}"
+        if round(period * 1e6) < max(info.min_period_us, 1):
+            most = 1_000_000 // max(info.min_period_us, 1)
+            raise ConfigError(f"{refusal}: the board samples at {most} Hz at most. Lower --hz.")
+        on_wire = self._wire_seconds(*_sizes(info))
+        if on_wire > period:
+            raise ConfigError(
+                f"{refusal}: at {baud} baud a sample and its command take {on_wire * 1e3:.2f} ms. "
+                f"Lower --hz to {int(1 / on_wire)} or less, or raise the baud rate at both ends."
+            )
+        # A busy moment on this computer is not the link's fault, so it gets several chances.
+        for _ in range(_PING_ROUNDS):
+            round_trip = on_wire + statistics.median(self._ping() for _ in range(_PINGS))
+            if round_trip <= period:
+                return round_trip
+        raise ConfigError(
+            f"{refusal}: a round trip takes {round_trip * 1e3:.2f} ms. Lower --hz to {int(1 / round_trip)} "
+            "or less. On a USB adapter, write 1 to /sys/bus/usb-serial/devices/*/latency_timer."
+        )
+
+    def _ping(self) -> float:
+        """The seconds that a round trip takes beyond its bytes' time on the wire."""
+        token = self._token = (self._token + 1) & 0xFFFF
+        request, began = protocol.hello(token), self._clock.now()
+        reply = self._insist(
+            request, lambda reply: _is_info(reply) and protocol.parse_info(reply).token == token
+        )
+        return max(self._clock.now() - began - self._wire_seconds(len(request), len(reply)), 0.0)
+
+    def _wire_seconds(self, *payloads: int) -> float:
+        return sum(size + OVERHEAD for size in payloads) * _BITS_A_BYTE / self._port.baud
+
+    def _insist(self, request: bytes, answers: Callable[[bytes], bool]) -> bytes:
+        reply = self._ask(request, answers, _REPLY_SECONDS)
+        if reply is None:
+            raise RigFault(
+                f"The board on {self._port.path} fell silent in the handshake. Check its cable and power."
+            )
+        return reply
+
+    def _ask(self, request: bytes, answers: Callable[[bytes], bool], seconds: float) -> bytes | None:
+        port, now = self._port, self._clock.now
+        refused = bytes((Type.REFUSED, request[0]))
+        for _ in range(math.ceil(seconds / _RETRY_SECONDS)):
+            port.send(frame(request))
+            retry_at = now() + _RETRY_SECONDS
+            while now() < retry_at and port.wait(retry_at - now()):
+                data = port.receive()
+                self._bytes_heard += len(data)
+                for reply in self._deframer.feed(data):
+                    if answers(reply):
+                        return reply
+                    if reply.startswith(refused):
+                        raise RigFault(
+                            f"The board on {port.path} refused {Type(request[0]).name}. "
+                            "Try another --hz, or flash the firmware that came with this robotrl."
+                        )
+        return None
+
+
+def _is_info(payload: bytes) -> bool:
+    return len(payload) > 1 and payload[0] == Type.INFO
+
+
+def _sizes(info: Info) -> tuple[int, int]:
+    return protocol.sample_layout(info.sensors).size, protocol.command_layout(info.actuators).size

@@ -1,0 +1,148 @@
+"""The messages of docs/protocol.md, to and from payloads. Touches no port."""
+
+import math
+import struct
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from robotrl.core.rig import Channel
+
+VERSION = 1
+FULL_SCALE = 30000
+NO_READING = -(1 << 31)
+MODE_SAFE, MODE_ARMED = 0, 1
+FLAG_ARMED, FLAG_DRIVE_ON = 1, 2
+FLAG_COUNTER = 1
+
+
+class Type(IntEnum):
+    HELLO = 0x01
+    DESCRIBE = 0x02
+    START = 0x03
+    COMMAND = 0x04
+    INFO = 0x81
+    CHANNEL = 0x82
+    STARTED = 0x83
+    SAMPLE = 0x84
+    BOOTED = 0x85
+    REFUSED = 0x86
+
+
+class Fault(IntEnum):
+    NONE = 0
+    EXPIRED = 1
+    EMERGENCY_STOP = 2
+    BRAKE = 3
+    SENSOR = 4
+    DRIVER = 5
+    SUPPLY = 6
+
+
+_FAULT_WORDS: dict[int, tuple[str, str]] = {
+    Fault.EXPIRED: (
+        "no command came in time",
+        "This program was stopped or starved, or the link lost its commands. Check the load and the cable",
+    ),
+    Fault.EMERGENCY_STOP: ("the emergency stop is pressed", "Release it"),
+    Fault.BRAKE: (
+        "braking did not stop the cart",
+        "Check that the motor has power, and that neither it nor its encoder is wired backwards",
+    ),
+    Fault.SENSOR: ("a sensor failed", "Check the sensors' wiring"),
+    Fault.DRIVER: ("a motor driver reported a fault", "Let it cool, and look for a jam or a short circuit"),
+    Fault.SUPPLY: ("the supply voltage is out of range", "Check the battery or the power supply"),
+}
+
+
+def explain(fault: int) -> tuple[str, str]:
+    """A fault's cause and its remedy."""
+    return _FAULT_WORDS.get(fault, (f"it reported fault {fault}", "Look that up in its firmware"))
+
+
+class Malformed(ValueError):
+    """A payload passed its CRC, yet is not what its type says."""
+
+
+@dataclass(frozen=True, slots=True)
+class Info:
+    token: int
+    sensors: int
+    actuators: int
+    min_period_us: int
+    identity: str
+
+
+@dataclass(frozen=True, slots=True)
+class Description:
+    """A channel, and how its numbers travel."""
+
+    channel: Channel  # its resolution is a sensor's scale
+    offset: float = 0.0
+    counter: bool = False
+
+
+_INFO = struct.Struct("<2xHBBI")
+_CHANNEL = struct.Struct("<2xB4f")
+
+
+def hello(token: int) -> bytes:
+    return struct.pack("<BH", Type.HELLO, token)
+
+
+def describe(index: int) -> bytes:
+    return bytes((Type.DESCRIBE, index))
+
+
+def start(session: int, period_us: int) -> bytes:
+    return struct.pack("<BHI", Type.START, session, period_us)
+
+
+def started(session: int) -> bytes:
+    return struct.pack("<BH", Type.STARTED, session)
+
+
+def command_layout(values: int) -> struct.Struct:
+    """Type, seq, expiry in ms, mode, cue, then the values."""
+    return struct.Struct(f"<BHBBB{values}h")
+
+
+def sample_layout(sensors: int) -> struct.Struct:
+    """Type, flags, fault, seq, time in µs, touches, errors, then the counts."""
+    return struct.Struct(f"<BBBIIHH{sensors}i")
+
+
+def parse_info(payload: bytes) -> Info:
+    (token, sensors, actuators, min_period_us), (identity,) = _parse(_INFO, payload, texts=1)
+    return Info(int(token), int(sensors), int(actuators), int(min_period_us), identity)
+
+
+def parse_channel(payload: bytes) -> Description:
+    (flags, *numbers), (name, unit) = _parse(_CHANNEL, payload, texts=2)
+    scale, offset, low, high = (_as_written(number) for number in numbers)
+    if not (name and 0 <= scale < math.inf and math.isfinite(offset) and low < high):
+        raise Malformed(f"channel {name!r} has scale {scale}, offset {offset} and limits {low} to {high}")
+    if unit == "rad" and 0 < scale < 1:
+        exact = math.tau / round(math.tau / scale)
+        scale = exact if math.isclose(exact, scale, rel_tol=2e-7) else scale
+    return Description(Channel(name, unit, low, high, scale), offset, bool(int(flags) & FLAG_COUNTER))
+
+
+def _as_written(number: float) -> float:
+    """0.4 rather than 0.4000000059604645, so that a board's channels equal a simulator's."""
+    return float(str(np.float32(number)))
+
+
+def _parse(head: struct.Struct, payload: bytes, texts: int) -> tuple[tuple[float, ...], list[str]]:
+    """Fixed fields, then texts. What follows them is for later hosts."""
+    words, at = [], head.size
+    for _ in range(texts):
+        if at >= len(payload) or at + payload[at] >= len(payload):
+            raise Malformed("a message is cut short")
+        word = payload[at + 1 : at + 1 + payload[at]].decode("latin-1")
+        if not (word.isascii() and word.isprintable()):
+            raise Malformed(f"the text {word!r} is not printable ASCII")
+        words.append(word)
+        at += 1 + len(word)
+    return head.unpack_from(payload), words

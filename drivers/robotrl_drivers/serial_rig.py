@@ -1,0 +1,145 @@
+"""`serial:PORT`: a board that speaks docs/protocol.md, behind the Rig interface."""
+
+import contextlib
+import math
+from typing import Annotated
+
+import msgspec
+import numpy as np
+from msgspec import Meta
+
+from robotrl.core.arrays import Floats
+from robotrl.core.errors import ConfigError, RigFault
+from robotrl.core.rig import DEFAULT_PERIOD, Cue, Rig, RigPlugin, RigRequest, RigSpec, Sample
+from robotrl_drivers import protocol
+from robotrl_drivers.framing import Deframer, frame
+from robotrl_drivers.handshake import Handshake
+from robotrl_drivers.port import Port
+from robotrl_drivers.protocol import FULL_SCALE, MODE_ARMED, MODE_SAFE
+from robotrl_drivers.sample_stream import SampleStream
+
+# As tolerant of a stalled host as the promise of a safe state within 100 ms allows.
+EXPIRY_MS = 90
+MAX_PERIOD = 0.07
+_DEAF_SECONDS = 0.5
+_COMMAND = int(protocol.Type.COMMAND)
+
+
+class SerialSettings(msgspec.Struct, frozen=True, kw_only=True):
+    """The `[serial]` table."""
+
+    baud: Annotated[int, Meta(ge=1200, le=20_000_000)] = 1_000_000
+    identity: str | None = None  # any other board is refused
+    boot_seconds: Annotated[float, Meta(ge=0.1, le=60)] = 4.0  # how long the board may take to answer
+
+
+class SerialRig(Rig):
+    def __init__(self, request: RigRequest[SerialSettings]) -> None:
+        settings, period = request.config, request.period or DEFAULT_PERIOD
+        if not request.address:
+            raise ConfigError("The rig `serial:` names no port. Write it as serial:/dev/ttyUSB0.")
+        if period > MAX_PERIOD:
+            raise ConfigError(
+                f"{1 / period:g} Hz is too slow for a board, whose commands expire after {EXPIRY_MS} ms. "
+                f"Raise --hz to {math.ceil(1 / MAX_PERIOD)} or more."
+            )
+        self._port = Port(request.address, settings.baud)
+        try:
+            deframer = Deframer()
+            handshake = Handshake(self._port, deframer, request.clock)
+            board = handshake.run(period, settings.identity, settings.boot_seconds)
+            self._stream = SampleStream(self._port, deframer, request.clock, board.sensors, period)
+        except BaseException:
+            self._port.close()
+            raise
+        actuators = tuple(actuator.channel for actuator in board.actuators)
+        self.spec = RigSpec(
+            board.identity, tuple(sensor.channel for sensor in board.sensors), actuators, period
+        )
+        self._round_trip = board.round_trip
+        self._ranges = [
+            (index, each.low, each.high, (each.high + each.low) / 2, (each.high - each.low) / 2)
+            for index, each in enumerate(actuators)
+        ]
+        self._pack = protocol.command_layout(len(actuators)).pack
+        self._pack_bare = protocol.command_layout(0).pack
+        self._counts = [0] * len(actuators)
+        self._sent = np.zeros(len(actuators))
+        self._seq = 0
+        # Every command repeats these two, so a lost frame costs one period.
+        self._mode, self._cue = MODE_SAFE, int(Cue.NONE)
+        self._unheard, self._patience = 0, math.ceil(_DEAF_SECONDS / period)
+        self._dropped = 0
+        self._failure = ""  # once set, nothing arms the board again
+        self._closed = False
+
+    def read(self) -> Sample:
+        if self._failure:
+            raise RigFault(self._failure)
+        try:
+            sample = self._stream.next()
+            self._unheard = 0 if sample.armed == self._mode else self._unheard + 1
+            if self._unheard > self._patience:
+                raise RigFault(
+                    f"The board on {self._port.path} sends samples but does not obey. "
+                    "Check the wire that carries commands to it."
+                )
+        except RigFault as fault:
+            self._failure = str(fault)
+            self.disarm()
+            raise
+        return sample
+
+    def write(self, command: Floats) -> Floats:
+        counts, sent = self._counts, self._sent
+        for value, (index, low, high, middle, half) in zip(command.tolist(), self._ranges, strict=True):
+            if low < value < high:
+                count = counts[index] = round((value - middle) / half * FULL_SCALE)
+                sent[index] = middle + half * count / FULL_SCALE
+            elif math.isfinite(value):
+                counts[index], sent[index] = (FULL_SCALE, high) if value >= high else (-FULL_SCALE, low)
+            else:
+                self.disarm()
+                raise RigFault(f"The command was {value}, so the rig was stopped.")
+        seq = self._seq = (self._seq + 1) & 0xFFFF
+        if not self._port.send(frame(self._pack(_COMMAND, seq, EXPIRY_MS, self._mode, self._cue, *counts))):
+            self._dropped += 1
+        return sent
+
+    def arm(self) -> None:
+        if not self._failure:
+            self._announce(MODE_ARMED, self._cue)
+
+    def disarm(self) -> None:
+        self._announce(MODE_SAFE, self._cue)
+
+    def cue(self, cue: Cue) -> None:
+        if cue != self._cue:
+            self._announce(self._mode, int(cue))
+
+    def close(self) -> None:
+        if not self._closed:
+            self._closed = True
+            self._failure = f"{self._port.path} has been closed."
+            for _ in range(2):  # no later command will repeat this one
+                self._announce(MODE_SAFE, int(Cue.NONE))
+            self._port.close()
+
+    def health(self) -> dict[str, float]:
+        return self._stream.health() | {
+            "dropped_commands": self._dropped,
+            "round_trip_us": self._round_trip * 1e6,
+        }
+
+    def _announce(self, mode: int, cue: int) -> None:
+        """Sends a command without values, so that a change need not wait for the next write."""
+        if mode != self._mode:
+            self._unheard = 0
+        self._mode, self._cue = mode, cue
+        self._seq = (self._seq + 1) & 0xFFFF
+        with contextlib.suppress(RigFault):  # the next read reports a hang-up
+            if not self._port.send(frame(self._pack_bare(_COMMAND, self._seq, EXPIRY_MS, mode, cue))):
+                self._dropped += 1
+
+
+SERIAL = RigPlugin(SerialSettings, SerialRig, physical=True)

@@ -1,0 +1,42 @@
+/* A cart on a rail: the guard that keeps it off the ends, and the safe state that brakes it to rest.
+ * It drives actuator 0, a DC motor's duty or a stepper's acceleration. */
+#ifndef RL_CART_H
+#define RL_CART_H
+
+#include "rl_core.h"
+
+typedef struct {
+    float metres_per_count;
+    float half_rail;    /* m from the centre to either end */
+    float acceleration; /* m/s^2 that full drive gives cart and pole together, from rest */
+    float drag;         /* 1/s: viscous friction and back-EMF over that mass. 0 for a stepper */
+    float sway;         /* m: the pole's mass times its centre's distance, over that mass. 0 for a stepper */
+    float delay;        /* s from a movement until the drive's answer to it bites */
+    float smoothing;    /* s over which speeds are averaged: 0.004 suits clean encoders */
+    int32_t pole_counts; /* in one turn */
+} rl_cart_config;
+
+typedef struct {
+    int32_t cart; /* counts from the centre, rising with positive drive */
+    int32_t pole; /* counts from upright, rising as it leans that way. May wrap */
+    bool end_stop;
+} rl_cart_inputs;
+
+/* All zeros is a cart with its drive off. */
+typedef struct {
+    float position, speed;     /* the cart's */
+    float centre, centre_speed; /* of the mass of cart and pole, which only the drive and friction move */
+    float lean, spin;          /* the sine of the pole's angle, and its rad/s */
+    float stopping, held;      /* s since the safe state began, and since the cart came to rest */
+    float room;                /* m to park from the end */
+    float runaway_speed, last_speed;
+    int32_t pole, pole_phase;
+    uint32_t then_us;
+    bool tracking;
+} rl_cart;
+
+/* Call after rl_poll, at 500 Hz or more. Returns the drive, from -1 to 1, and sets core->drive_on. */
+float rl_cart_step(rl_cart *cart, const rl_cart_config *config, rl_core *core, const rl_cart_inputs *inputs,
+                   uint32_t now_us);
+
+#endif

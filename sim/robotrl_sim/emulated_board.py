@@ -1,0 +1,82 @@
+"""The compiled firmware wired to a simulated robot, on whatever time it is given."""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from dataclasses import dataclass
+
+from robotrl_drivers.protocol import explain
+from robotrl_sim.firmware import Firmware
+
+PASS_US = 1000  # the longest between two passes of the board's main loop
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """A change of the board's state."""
+
+    micros: int
+    words: str
+
+
+class EmulatedBoard(ABC):
+    """`micros` is the time since it was made. Only `run_until` moves that."""
+
+    def __init__(self, firmware: Firmware) -> None:
+        self.firmware = firmware
+        self.pins = firmware.pins
+        self.micros = 0
+        self.events: deque[Event] = deque(maxlen=1000)
+        self.boot()
+
+    @abstractmethod
+    def sense(self) -> None:
+        """Runs the robot up to `micros`, and sets the input pins."""
+
+    @abstractmethod
+    def actuate(self) -> None:
+        """Hands the output pins to the robot."""
+
+    def boot(self, clock: int = 0, first_seq: int = 0) -> None:
+        """Powers the board up afresh, with its counters at these values. The robot moves on."""
+        self._clock_offset = clock - self.micros
+        self.firmware.boot(clock, first_seq)
+        self._state = (0, 0, 0)
+        self._next_pass = self.next_sample = self.micros
+
+    def run_until(self, micros: int, received: bytes = b"") -> bytes:
+        """Runs on to `micros`, when `received` comes in. Returns all that the board sent."""
+        sent = b""
+        while self._next_pass < micros:
+            sent += self._pass(self._next_pass, b"")
+        if received or self._next_pass == micros:
+            sent += self._pass(micros, received)
+        self.micros = micros
+        return sent
+
+    def _pass(self, micros: int, received: bytes) -> bytes:
+        pins = self.pins
+        self.micros = micros
+        self.sense()
+        sent = self.firmware.run(received, micros + self._clock_offset)
+        self.actuate()
+        self.next_sample = micros + pins.sample_in_us
+        self._next_pass = min(micros + PASS_US, self.next_sample)
+        state = (pins.armed, pins.drive_on, pins.fault)
+        if state != self._state:
+            self._report(*self._state)
+            self._state = state
+        return sent
+
+    def _report(self, was_armed: int, was_on: int, old_fault: int) -> None:
+        pins, changes = self.pins, []
+        if old_fault and not pins.fault:
+            changes.append("fault cleared by a new session")
+        if pins.fault and pins.fault != old_fault:
+            changes.append(f"safe state: {explain(pins.fault)[0]}")
+        elif was_armed and not pins.armed:
+            changes.append("safe state: disarmed by the host")
+        if pins.armed and not was_armed:
+            changes.append("armed")
+        if was_on and not pins.drive_on:
+            changes.append("drive off")
+        self.events.extend(Event(self.micros, words) for words in changes)

@@ -1,0 +1,145 @@
+"""The firmware's host port (firmware_stubs/host), compiled and loaded into this process."""
+
+import ctypes
+import functools
+import hashlib
+import os
+import platform
+import shlex
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from ctypes import c_bool, c_char_p, c_float, c_int32, c_size_t, c_uint8, c_uint32, c_void_p
+from pathlib import Path
+
+from robotrl.core.errors import ConfigError, RobotrlError
+from robotrl.kernels import cache_folder
+from robotrl_drivers.firmware_sources import firmware_folder
+from robotrl_drivers.protocol import Description
+
+MIN_PERIOD_US = 200
+_FLAGS = ("-std=c99", "-O2", "-shared", "-fPIC")
+
+
+class CartConfig(ctypes.Structure):
+    """rl_cart_config."""
+
+    _fields_ = (
+        *((name, c_float) for name in ("metres_per_count", "half_rail", "acceleration", "drag", "sway")),
+        ("delay", c_float),
+        ("smoothing", c_float),
+        ("pole_counts", c_int32),
+    )
+
+
+class Pins(ctypes.Structure):
+    """host_pins."""
+
+    _fields_ = (
+        ("counts", c_int32 * 58),
+        ("outputs", c_float * 32),
+        ("sample_in_us", c_uint32),
+        ("sent_length", c_uint32),
+        ("sent", c_uint8 * 4096),
+        *((name, c_uint8) for name in ("end_stop", "fault_input", "armed", "drive_on", "fault", "cue")),
+    )
+
+
+class _Channel(ctypes.Structure):
+    """rl_channel."""
+
+    _fields_ = (
+        ("name", c_char_p),
+        ("unit", c_char_p),
+        *((name, c_float) for name in ("scale", "offset", "low", "high")),
+        ("flags", c_uint8),
+    )
+
+
+class Firmware:
+    """One board. Without `cart`, its actuators are positions, which hold in the safe state."""
+
+    def __init__(
+        self,
+        identity: str,
+        sensors: Sequence[Description],
+        actuators: Sequence[Description],
+        cart: CartConfig | None = None,
+    ) -> None:
+        self._library = library()
+        self._memory = (ctypes.c_uint64 * (self._library.host_size() // 8 + 1))()
+        channels = [_channel(each) for each in (*sensors, *actuators)]
+        table = (_Channel * len(channels))(*channels)
+        config = None if cart is None else ctypes.pointer(cart)
+        # The C side keeps pointers into these.
+        self._setup = (identity.encode(), table, len(sensors), len(actuators), MIN_PERIOD_US, config)
+        self.pins = Pins.from_buffer(self._memory)
+        self._sent = memoryview(self.pins.sent)
+
+    def boot(self, micros: int, first_seq: int = 0) -> None:
+        if not self._library.host_boot(self._memory, *self._setup, first_seq, micros):
+            raise ConfigError("The board has more channels than the firmware can carry. Remove some.")
+
+    def run(self, received: bytes, micros: int) -> bytes:
+        """One pass of the main loop. Returns what the board sent."""
+        self._library.host_pass(self._memory, received, len(received), micros)
+        return self._sent[: self.pins.sent_length].tobytes()
+
+
+def _channel(description: Description) -> _Channel:
+    channel = description.channel
+    numbers = (channel.resolution, description.offset, channel.low, channel.high)
+    return _Channel(channel.name.encode(), channel.unit.encode(), *numbers, description.counter)
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
+    path = _build()
+    try:
+        loaded = ctypes.CDLL(str(path))
+    except OSError as error:
+        raise RobotrlError(
+            f"Cannot load the compiled firmware: {error}. Delete it, or set XDG_CACHE_HOME to a folder "
+            "that programs may run from."
+        ) from None
+    loaded.host_size.restype = c_size_t
+    loaded.host_boot.restype = c_bool
+    loaded.host_boot.argtypes = (
+        *(c_void_p, c_char_p, c_void_p, c_uint8, c_uint8),
+        *(c_uint32, c_void_p, c_uint32, c_uint32),
+    )
+    loaded.host_pass.restype = None
+    loaded.host_pass.argtypes = (c_void_p, c_char_p, c_size_t, c_uint32)
+    return loaded
+
+
+def _build() -> Path:
+    root = firmware_folder()
+    files = sorted([*root.glob("core/*.[ch]"), *root.glob("host/*.[ch]")])
+    digest = hashlib.sha256(
+        repr((_FLAGS, platform.machine(), [file.read_bytes() for file in files])).encode()
+    )
+    target = cache_folder() / "firmware" / f"host-{digest.hexdigest()[:16]}.so"
+    if target.exists():
+        return target
+    compiler = shlex.split(os.environ.get("CC", "")) or ["cc"]
+    sources = [str(file) for file in files if file.suffix == ".c"]
+    remedy = "Install one with `sudo apt install build-essential`, or name one in CC."
+    target.parent.mkdir(exist_ok=True)
+    # Built aside and then moved, so that two emulators may start at once.
+    with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+        built = Path(scratch) / target.name
+        command = [*compiler, *_FLAGS, f"-I{root / 'core'}", *sources, "-lm", "-o", str(built)]
+        try:
+            result = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+        except OSError:
+            raise RobotrlError(
+                f"The emulator needs a C compiler, and `{compiler[0]}` was not found. {remedy}"
+            ) from None
+        if result.returncode or not built.exists():
+            raise RobotrlError(
+                f"The emulator needs a working C compiler, and `{compiler[0]}` failed. {remedy}\n"
+                f"{result.stderr[:2000]}".rstrip()
+            )
+        built.replace(target)
+    return target

@@ -1,0 +1,51 @@
+"""A pseudo-terminal that stands for a board's serial port, and the link that names it."""
+
+import contextlib
+import os
+import tty
+from collections.abc import Iterator
+from pathlib import Path
+
+from robotrl.core.errors import ConfigError
+from robotrl_drivers.claim import Taken, claim
+
+
+@contextlib.contextmanager
+def linked_pty(link: Path) -> Iterator[int]:
+    """Yields the board's end, which never blocks. `link` leads to the host's end meanwhile."""
+    with contextlib.ExitStack() as resources:
+        board_end, host_end = os.openpty()
+        resources.callback(os.close, board_end)
+        # Kept open, so that the board's end sees no hang-up between two hosts.
+        resources.callback(os.close, host_end)
+        tty.setraw(host_end)
+        os.set_blocking(board_end, False)
+        device = Path(os.ttyname(host_end))
+        try:
+            resources.enter_context(claim(f"link {link.parent.resolve() / link.name}"))
+            if _left_behind(link):
+                link.unlink()
+            resources.callback(_remove, link, device)
+            link.symlink_to(device)
+        except Taken as holder:
+            raise ConfigError(f"{link} belongs to the emulator in {holder}. Choose another --link.") from None
+        except FileExistsError:
+            raise ConfigError(f"{link} already exists. Remove it, or choose another --link.") from None
+        except OSError as error:
+            raise ConfigError(
+                f"Cannot make the link {link}: {error.strerror}. Choose another --link."
+            ) from None
+        yield board_end
+
+
+def _left_behind(link: Path) -> bool:
+    """Whether it leads to a pty that has gone, or whose number has been given out again since."""
+    if not link.is_symlink() or link.readlink().parent != Path("/dev/pts"):
+        return False
+    return not link.exists() or link.stat().st_ctime > link.lstat().st_mtime
+
+
+def _remove(link: Path, device: Path) -> None:
+    with contextlib.suppress(OSError):
+        if link.readlink() == device:
+            link.unlink()
