@@ -12,7 +12,7 @@ from robotrl.kernels import MATRIX, VECTOR, kernel, subkernel
 
 PASSED, BRAKED, NOT_FINITE = range(3)
 _LOW, _HIGH, _HOLDS = range(3)
-_REACH, _GAIN, _DRAG, _DELAY, _TRUST, _PERIOD = range(6)
+_REACH, _GAIN, _DRAG, _DELAY, _RECOIL, _TRUST, _PERIOD = range(7)
 _SHORTEST_STEP = 0.015  # s; looking less far ahead would make the brake chatter on encoder noise
 
 
@@ -57,7 +57,7 @@ def _most_outward(brake: Floats, position: float, velocity: float, previous: flo
     velocity = max(velocity, _drift(brake, position, velocity, previous, brake[_PERIOD] / 2)[1])
     position, velocity = _drift(brake, position, velocity, previous, brake[_DELAY])
     # A joint that is already too far out is eased back, not thrown.
-    reach = max(brake[_REACH], position - 0.1 * (position - brake[_REACH]))
+    reach = max(brake[_REACH], position - 0.4 * (position - brake[_REACH]))
     if _stopping_point(brake, position, velocity, wanted) <= reach:
         return wanted
     safe, unsafe = -1.0, wanted
@@ -82,9 +82,12 @@ def _limit(state: Floats, action: Floats, bounds: Floats, brake: Floats, command
         wanted = action[each] if verdict == PASSED else command[each] * bounds[each, _HOLDS]
         command[each] = min(max(wanted, bounds[each, _LOW]), bounds[each, _HIGH])
     if len(brake) > 0:
+        # The centre of mass answers to the motor alone, whatever the pole does.
+        position = state[0] + brake[_RECOIL] * math.sin(state[2])
+        velocity = state[1] + brake[_RECOIL] * math.cos(state[2]) * state[3]
         for side in (-1.0, 1.0):
             wanted = side * command[0] / full_drive
-            allowed = _most_outward(brake, side * state[0], side * state[1], side * previous, wanted)
+            allowed = _most_outward(brake, side * position, side * velocity, side * previous, wanted)
             if allowed < wanted:
                 command[0] = side * allowed * full_drive
                 verdict = max(verdict, BRAKED)

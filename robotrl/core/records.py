@@ -33,7 +33,7 @@ class Tick:
     seq: int = -1
     phase: Phase = Phase.DISARMED
     follows: bool = False  # the previous tick was one period ago, in this episode: the two are a transition
-    reward: float = 0.0  # for arriving in this state
+    reward: float = 0.0  # for this state and the applied action
     ending: Ending = Ending.NONE
     latency: float = 0.0  # s from sample in to command out
 

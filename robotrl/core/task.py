@@ -65,6 +65,7 @@ class Brake:
     gain: float  # its acceleration from rest at full drive
     drag: float  # 1/s
     delay: float  # s until a command bites
+    recoil: float  # a swinging pole, next in the state, throws the joint about by this much
     trust: float  # the share of the gain to count on when braking
 
 

@@ -11,7 +11,7 @@ from robotrl.core.records import Tick
 from robotrl.core.rig import Cue, Ending, RigSpec, Sample
 from robotrl.core.task import Brake, Hand, Policy, Problem, Routine, Steady, Task
 from robotrl.tasks.pendulum.estimation import Estimator
-from robotrl.tasks.pendulum.pulse import send_pulse
+from robotrl.tasks.pendulum.pulse import is_stepper, send_pulse
 from robotrl.tasks.pendulum.rewards import UPRIGHT
 from robotrl.tasks.pendulum.settle import Settle
 
@@ -72,11 +72,12 @@ class PendulumTask(Task):
         self._centre = Settle(self.problem, response, calm_pole=False)
         self._calm = Settle(self.problem, response, calm_pole=True)
         if self._end < math.inf:
-            # A swinging pole can take half of a motor's braking away. A stepper does not feel it.
-            trust = 0.85 if self.problem.actuators[0].unit.endswith("/s^2") else 0.4
+            # A stepper keeps to its acceleration. A DC motor's gain is known less well.
+            trust = 0.85 if is_stepper(self.problem) else 0.45
             # In a small pulse dry friction looks like drag, but it does not grow with speed.
             drag = max(0.35 * response.drag - 1.5, 0.01)
-            self.brake = Brake(0.93 * self._reach, response.gain, drag, response.delay, trust)
+            reach = 0.93 * self._reach - min(response.recoil, 0.2 * self._reach)
+            self.brake = Brake(reach, response.gain, drag, response.delay, response.recoil, trust)
 
     def rest(self) -> Policy:
         return self._calm

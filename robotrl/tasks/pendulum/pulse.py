@@ -22,16 +22,19 @@ _MOST_TRAVEL = 0.06  # the first push ends here at the latest
 _DEAD_TRAVEL = 0.002
 _FIT_SECONDS = 0.01  # faster samples are averaged down to this, so the fit takes less than a tick
 _DELAYS = np.arange(0.0, 0.08, 0.006)
-_DRAGS = np.array([0.1, 1, 2, 4, 6, 9, 13, 18, 25, 35])
+_DRAGS = np.array([0.1, 1, 2, 3, 4.5, 6.5, 9, 13, 18, 25, 35])
+_SLICK_DRAG = 15.0  # with more drag than this, the pole hardly moves the joint
+_MOST_RECOIL = 0.55  # times 1/coupling: a pole three times as heavy as its cart
 
 
 @dataclass(frozen=True, slots=True)
 class Response:
-    """joint'' = gain × share of full drive (delay ago) − drag × joint'; the hanging pole swings by coupling."""
+    """(joint + recoil × sin θ)'' = gain × share of full drive, `delay` ago − drag × joint'."""
 
     gain: float
     drag: float
     delay: float
+    recoil: float
     coupling: float  # rad of the pole for each unit that the joint suddenly moves
     frequency: float  # rad/s of the hanging pole
 
@@ -64,13 +67,22 @@ def send_pulse(problem: Problem, state: Floats) -> Generator[Policy, Tick, Respo
         positions = [row[2] for row in rows[first:]]
         if max(positions) - min(positions) > _CLEAR_TRAVEL * reach:
             break
-    times, shares, travel, swing = np.array(rows).T
+    times, _, travel, swing = np.array(rows).T
     _check_motion(joint, np.ptp(travel) / reach, np.ptp(swing), problem.state[2].resolution)
-    gain, drag, delay = _fit_drive(times[first:], shares[first:], travel[first:])
     coupling, stiffness = _fit_pole(times, travel, swing)
+    yield from hold(0.0, 1)  # each fit gets a tick of its own
+    gain, drag, delay, recoil = _fit_drive(np.array(rows[first:]), 0.0)
     _check_signs(joint, gain, coupling)
+    if drag < _SLICK_DRAG and not is_stepper(problem):
+        # Only a pole that swings on by itself shows how it throws the joint about.
+        yield from hold(0.0, 3 * push_ticks, 4 * _MOST_TRAVEL * reach)
+        gain, drag, delay, recoil = _fit_drive(np.array(rows[first:]), _MOST_RECOIL / coupling)
     frequency = math.sqrt(min(max(stiffness, 4.0), 400.0))
-    return Response(gain, drag, delay, coupling, frequency)
+    return Response(gain, drag, delay, recoil, coupling, frequency)
+
+
+def is_stepper(problem: Problem) -> bool:
+    return problem.actuators[0].unit.endswith("/s^2")
 
 
 def _integral(times: Floats, values: Floats) -> Floats:
@@ -79,18 +91,24 @@ def _integral(times: Floats, values: Floats) -> Floats:
     return np.concatenate(([0.0], np.cumsum(areas)))
 
 
-def _fit_drive(times: Floats, shares: Floats, positions: Floats) -> tuple[float, float, float]:
+def _fit_drive(rows: Floats, most_recoil: float) -> tuple[float, float, float, float]:
     """Adds up exact step responses, which needs no derivative of the encoder, for each drag and delay."""
+    times, shares, positions, swing = rows.T
     jumps = np.diff(shares, prepend=0.0)
     steps = np.flatnonzero(jumps)
     some = slice(None, None, 1 + len(times) // 20)
-    moved = positions[some] - positions[0]
+    moved, swung = positions[some] - positions[0], swing[some] - swing[0]
     age = np.maximum(times[some, None] - times[steps] - _DELAYS[:, None, None], 0.0)
     drags = _DRAGS[:, None, None, None]
     shapes = (age + np.expm1(-drags * age) / drags) / drags @ jumps[steps]
-    overlap, size = shapes @ moved, (shapes**2).sum(axis=-1)
-    best = np.unravel_index(np.argmax(overlap**2 / size), size.shape)
-    return float(overlap[best] / size[best]), float(_DRAGS[best[0]]), float(_DELAYS[best[1]])
+    # Least squares for moved = gain × shape + recoil × swung, with the recoil kept to what is possible.
+    size, cross, overlap = (shapes**2).sum(axis=-1), shapes @ swung, shapes @ moved
+    recoil = (swung @ moved * size - cross * overlap) / (swung @ swung * size - cross**2)
+    recoil = np.clip(recoil, 0.0, most_recoil)
+    gain = (overlap - recoil * cross) / size
+    misfit = ((gain[..., None] * shapes + recoil[..., None] * swung - moved) ** 2).sum(axis=-1)
+    best = np.unravel_index(np.argmin(misfit), misfit.shape)
+    return float(gain[best]), float(_DRAGS[best[0]]), float(_DELAYS[best[1]]), float(recoil[best])
 
 
 def _fit_pole(times: Floats, positions: Floats, swing: Floats) -> tuple[float, float]:

@@ -12,6 +12,8 @@ _CENTRING = 2.0  # 1/s
 _DAMPING_RATIO = 0.35
 _MOST_DRIVE = 0.8
 _MOST_FRICTION = 0.5
+_FRICTION_GROWTH = 0.6  # share of full drive a second
+_FRICTION_DECAY = 0.3  # 1/s
 
 
 class Settle(Policy):
@@ -20,15 +22,19 @@ class Settle(Policy):
     def __init__(self, problem: Problem, response: Response, calm_pole: bool) -> None:
         self._period, self._full_drive = problem.period, problem.actuators[0].high
         self._response = response
-        lag = response.delay + problem.period + 0.01
+        self._lag = lag = response.delay + problem.period + 0.01
         self._agility = min(0.45 / lag, 16.0)
+        # The joint alone is lighter than the joint with its pole.
+        self._gain = response.gain / (1 - response.recoil * response.coupling)
         self._lead = lag + 0.7 / (self._agility + response.drag)
         self._top_speed = min(
             0.25 * problem.scales[0] * response.frequency,
             0.6 * response.gain / math.hypot(response.drag, response.frequency),
         )
-        self._sway = 2 * _DAMPING_RATIO * response.frequency / response.coupling if calm_pole else 0.0
-        self._friction = 0.0
+        # A slow servo can damp only so much before it pumps instead.
+        damping = min(_DAMPING_RATIO * response.frequency, 0.2 / self._lead)
+        self._sway = 2 * damping / response.coupling if calm_pole else 0.0
+        self._friction = self._stuck = 0.0
         self._action = np.zeros(1)
 
     def act(self, state: Floats) -> Floats:
@@ -36,11 +42,12 @@ class Settle(Policy):
         response, top = self._response, self._top_speed
         sway = self._sway * math.sin(angle + spin * self._lead)
         wanted = min(max(min(max(sway, -top), top) - _CENTRING * position, -top), top)
-        # Dead band and dry friction are found as it goes: whatever keeps the joint short of its speed.
-        direction = min(max(wanted / (0.02 * top), -1.0), 1.0)
+        # Dead band and dry friction are found as it goes: the push grows while the joint is stuck.
+        direction = min(max(wanted / (0.03 * top), -1.0), 1.0)
+        self._stuck = self._stuck + self._period if abs(velocity) < 0.3 * abs(wanted) else 0.0
+        change = _FRICTION_GROWTH if self._stuck > self._lag else -_FRICTION_DECAY * self._friction
+        self._friction = friction = min(self._friction + change * self._period, _MOST_FRICTION)
         error = wanted - velocity
-        friction = self._friction + 3 * self._period * direction * self._agility * error / response.gain
-        self._friction = friction = min(max(friction, 0.0), _MOST_FRICTION)
-        share = (self._agility * error + response.drag * wanted) / response.gain + friction * direction
+        share = (self._agility * error + response.drag * wanted) / self._gain + friction * direction
         self._action[0] = min(max(share, -_MOST_DRIVE), _MOST_DRIVE) * self._full_drive
         return self._action
