@@ -1,5 +1,6 @@
 """When a board's samples are due on the host's clock. The two clocks differ in start and in rate."""
 
+import itertools
 import math
 import statistics
 from collections import deque
@@ -49,9 +50,10 @@ class BoardClock:
     def _refit(self) -> None:
         _, time, arrived = self._best
         points = self._promptest
-        if points:  # the median of slopes ignores a window in which every sample was late
-            rate = statistics.median((arrived - host) / (time - board) for board, host in points)
-            self.rate = min(max(rate, 1 - MAX_DRIFT), 1 + MAX_DRIFT)
         points.append((time, arrived))
+        # The median of all slopes ignores a window in which every sample was late.
+        slopes = [(b[1] - a[1]) / (b[0] - a[0]) for a, b in itertools.combinations(points, 2) if b[0] > a[0]]
+        if slopes:
+            self.rate = min(max(statistics.median(slopes), 1 - MAX_DRIFT), 1 + MAX_DRIFT)
         # Over several windows, so that a late spell is reported as late and not taken for the norm.
         self.offset = min(host - self.rate * board for board, host in list(points)[-4:])

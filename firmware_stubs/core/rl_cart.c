@@ -11,6 +11,7 @@
 #define COASTING_DRAG 4.0f  /* 1/s: with less, friction cannot be left to take the pole's momentum */
 #define REST_SPEED 0.02f    /* m/s */
 #define RETREAT_SPEED 0.25f /* m/s */
+#define RUNAWAY_SPEED 0.2f  /* m/s gained while braking */
 #define HOLD_SECONDS 0.3f
 #define GIVE_UP_SECONDS 4.0f
 
@@ -35,9 +36,8 @@ static float track(rl_cart *cart, const rl_cart_config *config, const rl_cart_in
     float dt = (float)(now_us - cart->then_us) * 1e-6f, radians = TURN / (float)config->pole_counts;
     int32_t turned = (int32_t)((uint32_t)inputs->pole - (uint32_t)cart->pole);
     cart->pole_phase = (cart->pole_phase + turned % config->pole_counts) % config->pole_counts;
-    cart->lean = (float)sinf((float)cart->pole_phase * radians);
     float position = (float)inputs->cart * config->metres_per_count;
-    float centre = position + config->sway * cart->lean;
+    float centre = position + config->sway * (float)sinf((float)cart->pole_phase * radians);
     if (cart->tracking) {
         float gain = 1 / (config->smoothing + dt);
         cart->speed += gain * (position - cart->position - cart->speed * dt);
@@ -52,7 +52,7 @@ static float track(rl_cart *cart, const rl_cart_config *config, const rl_cart_in
     return dt;
 }
 
-/* How far a mass gets if it is driven on for the reaction time and then braked, with `pull` against the brake. */
+/* How far a mass gets if driven on for the reaction time and then braked, with `pull` against the brake. */
 static float overrun(const rl_cart_config *config, float speed, float pull)
 {
     float reaction = reaction_time(config), drag = SURE * config->drag;
@@ -100,14 +100,12 @@ static bool hangs_still(const rl_cart *cart, const rl_cart_config *config)
 /* The safe state. Returns the drive, and switches it off when done. */
 static float come_to_rest(rl_cart *cart, const rl_cart_config *config, rl_core *core, float dt)
 {
-    /* A slick cart, once let go, would drift off with its pole's momentum: it is that which must be stopped. */
+    /* Once let go, a slick cart would drift off with its pole's momentum, so that is what is stopped. */
     bool coasts = config->drag < COASTING_DRAG;
     float speed = coasts ? cart->centre_speed : cart->speed, place = coasts ? cart->centre : cart->position;
     if (cart->stopping == 0) {
         cart->held = cart->room = 0;
         cart->last_speed = speed;
-        cart->runaway_speed =
-            magnitude(cart->centre_speed) + config->acceleration * reaction_time(config) + 2 * RETREAT_SPEED;
     }
     cart->stopping += dt;
 
@@ -124,7 +122,8 @@ static float come_to_rest(rl_cart *cart, const rl_cart_config *config, rl_core *
     cart->last_speed = speed;
 
     /* With the motor or its encoder wired backwards, braking speeds the cart up. */
-    bool runaway = magnitude(cart->centre_speed) > cart->runaway_speed + 2 * config->sway * magnitude(cart->spin);
+    float excuse = config->acceleration * reaction_time(config) + 2 * config->sway * magnitude(cart->spin);
+    bool runaway = magnitude(cart->centre_speed) > cart->driven_speed + excuse + RUNAWAY_SPEED;
     if (runaway || cart->stopping > GIVE_UP_SECONDS) {
         rl_fault(core, RL_FAULT_BRAKE);
         core->drive_on = false;
@@ -148,5 +147,8 @@ float rl_cart_step(rl_cart *cart, const rl_cart_config *config, rl_core *core, c
     } else if (core->drive_on) {
         drive = come_to_rest(cart, config, core, dt);
     }
-    return core->drive_on ? guard(cart, config, drive, inputs->end_stop) : 0;
+    drive = core->drive_on ? guard(cart, config, drive, inputs->end_stop) : 0;
+    if (core->commanded || drive * cart->centre_speed > 0)
+        cart->driven_speed = magnitude(cart->centre_speed);
+    return drive;
 }

@@ -24,12 +24,13 @@ typedef struct {
 
 /* All zeros is a cart with its drive off. */
 typedef struct {
-    float position, speed;     /* the cart's */
+    float position, speed;      /* the cart's */
     float centre, centre_speed; /* of the mass of cart and pole, which only the drive and friction move */
-    float lean, spin;          /* the sine of the pole's angle, and its rad/s */
-    float stopping, held;      /* s since the safe state began, and since the cart came to rest */
-    float room;                /* m to park from the end */
-    float runaway_speed, last_speed;
+    float spin;                 /* the pole's, in rad/s */
+    float stopping, held;       /* s since the safe state began, and since the cart came to rest */
+    float room;                 /* m to park from the end */
+    float driven_speed;         /* when the drive last did anything but brake */
+    float last_speed;
     int32_t pole, pole_phase;
     uint32_t then_us;
     bool tracking;

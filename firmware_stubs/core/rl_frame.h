@@ -25,7 +25,7 @@ typedef struct {
     uint8_t length;
 } rl_writer;
 
-/* Takes one byte. Returns 0, RL_CORRUPT, or the length of a payload that `bytes` holds until the next call. */
+/* Takes one byte. Returns 0, RL_CORRUPT, or the length of a payload, in `bytes` until the next call. */
 int rl_read(rl_reader *reader, uint8_t byte);
 uint16_t rl_get16(const uint8_t *bytes);
 uint32_t rl_get32(const uint8_t *bytes);

@@ -55,8 +55,9 @@ size_t host_size(void)
 }
 
 /* The caller keeps what the pointers name alive. Without `cart_config`, the actuators are positions. */
-bool host_boot(host *self, const char *identity, const rl_channel *channels, uint8_t sensors, uint8_t actuators,
-               uint32_t min_period_us, const rl_cart_config *cart_config, uint32_t first_seq, uint32_t now_us)
+bool host_boot(host *self, const char *identity, const rl_channel *channels, uint8_t sensors,
+               uint8_t actuators, uint32_t min_period_us, const rl_cart_config *cart_config,
+               uint32_t first_seq, uint32_t now_us)
 {
     memset(self, 0, sizeof *self);
     self->board = (rl_board){identity, sensors, actuators, min_period_us, describe, send, self};

@@ -1,0 +1,123 @@
+"""`robotrl emulate`, as a user starts it."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from board_bench import RIGS, open_rig, settings_of
+from emulation import SERVO_RANGE, emulator, many_actuator_board
+from robotrl.core.errors import ConfigError, RobotrlError
+from robotrl_sim import firmware
+from robotrl_sim.emulate_command import emulate
+from robotrl_sim.plant import Plant
+from robotrl_sim.pty_link import linked_pty
+
+
+@pytest.mark.realtime
+def test_it_serves_one_host_after_another_and_cleans_up(tmp_path: Path) -> None:
+    stepper = next(rig for rig in RIGS if rig.stem == "stepper")
+    config, link = tmp_path / "learn.toml", tmp_path / "port"
+    config.write_text(f'task = "balance"\n[serial]\nbaud = 115200\n{stepper.read_text()}')
+    plant = Plant(settings_of(stepper), 0)
+    with emulator(link, config, "--seed", "3") as running:
+        for host, hz in enumerate((50, 1000), start=1):
+            with open_rig(link, hz) as rig:
+                assert (rig.spec.sensors, rig.spec.actuators) == (plant.sensors, (plant.actuator,))
+                rig.arm()
+                for _ in range(hz // 10):
+                    rig.read()
+                    rig.write(np.array([3.0]))
+            running.wait_for("drive off", host)
+        assert [words for _, words in running.events()] == [
+            *("armed", "safe state: disarmed by the host", "drive off")
+        ] * 2
+        running.process.send_signal(signal.SIGINT)
+        assert running.process.wait(5) == 0
+    assert not link.is_symlink()
+
+
+@pytest.mark.realtime
+def test_a_board_with_twelve_servos_and_an_emulator_that_is_held_up(tmp_path: Path) -> None:
+    link, goals = tmp_path / "port", np.linspace(-1.5, 2.5, 12)
+    with many_actuator_board(link) as running, open_rig(link) as rig:
+        assert (len(rig.spec.sensors), len(rig.spec.actuators)) == (20, 12)
+        rig.arm()
+        for tick in range(20):
+            sample = rig.read()
+            sent = rig.write(goals)
+            if tick == 5:
+                running.process.send_signal(signal.SIGSTOP)
+                time.sleep(0.15)
+                running.process.send_signal(signal.SIGCONT)
+        assert sent == pytest.approx(goals.clip(*SERVO_RANGE), abs=1e-4)
+        assert sample.values[:12] == pytest.approx(sent, abs=0.01)
+        assert sample.values[-1] == pytest.approx(7.4)
+        assert "held up" in running.output()
+    assert running.process.returncode == 0
+    assert not link.is_symlink()
+
+
+def test_the_link_replaces_only_what_a_dead_emulator_left(tmp_path: Path) -> None:
+    link, notes, shortcut = tmp_path / "port", tmp_path / "notes", tmp_path / "shortcut"
+    notes.write_text("mine")
+    shortcut.symlink_to("unplugged")
+    for taken in (notes, shortcut, tmp_path):
+        with pytest.raises(ConfigError, match="already exists"), linked_pty(taken):
+            pass
+    assert (notes.read_text(), shortcut.readlink().name) == ("mine", "unplugged")
+    with pytest.raises(ConfigError, match="Cannot make the link"), linked_pty(tmp_path / "no" / "port"):
+        pass
+
+    link.symlink_to("/dev/pts/999999")
+    with linked_pty(link):
+        device = link.readlink()
+        with pytest.raises(ConfigError, match=f"emulator in process {os.getpid()}"), linked_pty(link):
+            pass
+        assert link.resolve(strict=True) == device
+    assert not link.is_symlink()
+
+
+@pytest.mark.parametrize(
+    ("config", "words"),
+    [
+        ("[sim]\npole_mas = 1", "Did you mean 'pole_mass'"),
+        ("pole_mass = 1", r"under \[sim\]"),
+        ("[simm]", "Did you mean 'sim'"),
+        ("sim = 1", "must be a table"),
+    ],
+)
+def test_a_bad_config_makes_no_link(tmp_path: Path, config: str, words: str) -> None:
+    (tmp_path / "config.toml").write_text(config)
+    with pytest.raises(ConfigError, match=words):
+        emulate("cartpole", tmp_path / "port", tmp_path / "config.toml")
+    assert not (tmp_path / "port").is_symlink()
+
+
+def test_unknown_robots_and_boards(tmp_path: Path) -> None:
+    with pytest.raises(ConfigError, match="Did you mean 'cartpole'"):
+        emulate("cart-pole", tmp_path / "port")
+    with pytest.raises(ConfigError, match="Unknown board 'z80'"):
+        emulate("cartpole", tmp_path / "port", board="z80")
+
+
+def test_the_compiler_is_needed_only_once(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr(firmware, "cache_folder", lambda: tmp_path)
+    for compiler in ("no-such-compiler", "false"):
+        monkeypatch.setenv("CC", compiler)
+        with pytest.raises(RobotrlError, match=f"C compiler, and `{compiler}`.*apt install"):
+            firmware._build()
+    monkeypatch.delenv("CC")
+    built = firmware._build()
+    monkeypatch.setenv("CC", "false")
+    assert firmware._build() == built
+
+
+def test_the_command_imports_nothing_heavy() -> None:
+    code = "import sys, robotrl_sim.emulate_command; sys.exit('numpy' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)

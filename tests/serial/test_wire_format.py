@@ -1,0 +1,165 @@
+"""docs/protocol.md, the Python side and the C side say the same."""
+
+import ctypes
+import math
+import re
+import struct
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from board_bench import VirtualHost
+from robotrl.core.rig import Channel
+from robotrl_drivers import protocol
+from robotrl_drivers.framing import MAX_PAYLOAD, Deframer, frame
+from robotrl_drivers.protocol import Description, Info, Malformed
+from robotrl_sim.firmware import CartConfig, Firmware, library
+
+DOC = (Path(__file__).parents[2] / "docs" / "protocol.md").read_text()
+EXAMPLE = [
+    (int(ms), sender, bytes.fromhex(payload), bytes.fromhex(framed))
+    for ms, sender, payload, framed in re.findall(
+        r"(\d+) ms, (host|board):.*\n +payload(.*)\n +frame(.*)", DOC
+    )
+]
+CHANNELS = [
+    Description(Channel("cart.position", "m", -0.4, 0.4, 5e-5), counter=True),
+    Description(Channel("pole.angle", "rad", resolution=math.tau / 2400), counter=True),
+    Description(Channel("cart.drive", "1", -1, 1)),
+]
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=300)
+
+
+def payloads_from(who: str) -> list[bytes]:
+    return [payload for _, sender, payload, _ in EXAMPLE if sender == who]
+
+
+def test_the_example_and_the_table_show_every_message() -> None:
+    assert {payload[0] for _, _, payload, _ in EXAMPLE} == set(protocol.Type)
+    table = re.findall(r"\| (0x..) \| (\w+) \|", DOC)
+    assert {name: int(number, 16) for number, name in table} == protocol.Type.__members__
+
+
+def test_the_c_core_plays_the_boards_part_of_the_example() -> None:
+    cart = CartConfig(5e-5, 0.4, 16, 12, 0.036, 0.01, 0.004, 2400)
+    board = Firmware("demo", CHANNELS[:2], CHANNELS[2:], cart)
+    board.boot(0)
+    board.pins.counts[:2] = [-3, 1200]
+    frames = {(ms, sender): framed for ms, sender, _, framed in EXAMPLE}
+    for ms in range(EXAMPLE[-1][0] + 1):
+        assert board.run(frames.get((ms, "host"), b""), ms * 1000) == frames.get((ms, "board"), b"")
+
+
+def test_python_plays_the_hosts_part_of_the_example() -> None:
+    for _, _, payload, framed in EXAMPLE:
+        assert frame(payload) == framed
+        assert Deframer().feed(framed) == [payload]
+    assert payloads_from("host") == [
+        protocol.hello(0x1234),
+        *(protocol.describe(index) for index in range(4)),
+        protocol.start(7, 50_000),
+        protocol.command_layout(0).pack(protocol.Type.COMMAND, 1, 90, protocol.MODE_ARMED, 0),
+        protocol.command_layout(1).pack(protocol.Type.COMMAND, 2, 90, protocol.MODE_ARMED, 0, 15000),
+    ]
+    _, info, *channels, _, started, first, second, third = payloads_from("board")
+    assert protocol.parse_info(info) == Info(0x1234, 2, 1, 200, "demo")
+    assert [protocol.parse_channel(channel) for channel in channels] == CHANNELS
+    assert started == protocol.started(7)
+    assert [protocol.sample_layout(2).unpack(sample)[1:] for sample in (first, second, third)] == [
+        (0, 0, 1, 60_000, 0, 0, -3, 1200),
+        (protocol.FLAG_ARMED | protocol.FLAG_DRIVE_ON, 0, 2, 110_000, 0, 0, -3, 1200),
+        (protocol.FLAG_DRIVE_ON, protocol.Fault.EXPIRED, 3, 160_000, 0, 0, -3, 1200),
+    ]
+
+
+def decode_in_c(stream: bytes) -> tuple[list[bytes], int]:
+    reader = ctypes.create_string_buffer(MAX_PAYLOAD + 4 + 16)
+    payloads, corrupt = [], 0
+    for byte in stream:
+        length = library().rl_read(reader, byte)
+        corrupt += length < 0
+        if length > 0:
+            payloads.append(reader.raw[:length])
+    assert not any(reader.raw[MAX_PAYLOAD + 4 :]), "it wrote past its buffer"
+    return payloads, corrupt
+
+
+@st.composite
+def damaged(draw: st.DrawFn, frames: st.SearchStrategy[bytes]) -> bytes:
+    stream = bytearray(b"".join(draw(st.lists(frames | st.binary(max_size=20), max_size=6))))
+    for _ in range(draw(st.integers(0, 3))):
+        at = draw(st.integers(0, len(stream)))
+        stream[at : at + draw(st.integers(0, 2))] = draw(st.binary(max_size=2))
+    return bytes(stream)
+
+
+near_the_limit = st.builds(
+    lambda byte, size: bytes([byte] * size), st.integers(0, 255), st.integers(247, 258)
+)
+any_frame = (st.binary(max_size=40) | near_the_limit).map(frame)
+
+
+@seeded
+@given(damaged(any_frame), st.integers(1, 300))
+def test_both_decoders_agree_however_the_stream_is_cut(stream: bytes, cut: int) -> None:
+    deframer = Deframer()
+    payloads = [each for at in range(0, len(stream), cut) for each in deframer.feed(stream[at : at + cut])]
+    assert (payloads, deframer.corrupt) == decode_in_c(stream)
+
+
+@seeded
+@given(st.binary(max_size=600), st.binary(min_size=1, max_size=MAX_PAYLOAD))
+def test_no_junk_costs_the_frame_after_it(junk: bytes, payload: bytes) -> None:
+    assert Deframer().feed(junk + frame(payload))[-1] == payload
+    assert decode_in_c(junk + frame(payload))[0][-1] == payload
+
+
+@pytest.mark.parametrize(("size", "fits"), [(0, False), (1, True), (250, True), (251, False)])
+def test_payload_sizes(size: int, fits: bool) -> None:
+    payload = b"x" * size
+    assert decode_in_c(frame(payload)) == (([payload], 0) if fits else ([], 1))
+
+
+def test_an_endless_frame_is_not_kept() -> None:
+    deframer = Deframer()
+    for _ in range(100):
+        deframer.feed(b"x" * 4096)
+    assert len(deframer._unfinished) < 256
+
+
+@seeded
+@given(
+    damaged(
+        st.builds(lambda kind, rest: frame(bytes([kind]) + rest), st.integers(0, 6), st.binary(max_size=9))
+    )
+)
+def test_the_board_outlives_any_messages(stream: bytes) -> None:
+    host = VirtualHost()
+    host.send(stream)
+    host.wait(0.1)
+    assert not host.pins.armed
+    host.start()
+    host.drive(0.5)
+    assert host.pins.outputs[0] == 0.5
+
+
+@seeded
+@given(damaged(st.sampled_from(payloads_from("board"))))
+def test_a_wrong_description_raises_only_malformed(payload: bytes) -> None:
+    for parse in (protocol.parse_info, protocol.parse_channel):
+        try:
+            parse(payload)
+        except Malformed as error:
+            assert str(error)
+
+
+@pytest.mark.parametrize("numbers", [(math.nan, 0, 0, 1), (-1, 0, 0, 1), (1, math.inf, 0, 1), (1, 0, 1, 1)])
+def test_a_senseless_channel_is_malformed(numbers: tuple[float, ...]) -> None:
+    with pytest.raises(Malformed):
+        protocol.parse_channel(struct.pack("<3B4f", 0x82, 0, 0, *numbers) + b"\x01a\x01m")
+
+
+def test_later_fields_are_ignored() -> None:
+    assert protocol.parse_channel(payloads_from("board")[2] + b"more") == CHANNELS[0]
