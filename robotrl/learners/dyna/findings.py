@@ -1,0 +1,53 @@
+"""What the model says about the rig, in a user's terms."""
+
+import math
+
+from robotrl.core.arrays import Arrays
+from robotrl.learners.dyna import model as m
+from robotrl.learners.dyna.setting import Setting
+from robotrl.learners.dyna.thinking import Verdict
+
+
+def describe(setting: Setting, policy: Arrays, explained: float) -> dict[str, float]:
+    model, unit = policy["model"].tolist(), setting.unit
+    joint_error, pole_error = policy["typical_errors"].tolist()
+    found = {
+        "delay_s": model[m.DELAY],
+        "dead_band_percent": 100 * model[m.DEAD_BAND],
+        f"motor_gain_{unit}_per_s2": model[m.GAIN if setting.jointed else m.TORQUE],
+        "pole_frequency_hz": m.natural_frequency(policy["model"]) / math.tau,
+        "pivot_friction_per_s": model[m.PIVOT_DRAG],
+        "pole_prediction_error_rad": pole_error,
+        "motion_explained_percent": 100 * explained,
+    }
+    if setting.jointed:
+        found["viscous_friction_per_s"] = model[m.DRAG]
+        found[f"dry_friction_{unit}_per_s2"] = model[m.FRICTION]
+        found[f"{setting.part}_prediction_error_{unit}"] = joint_error
+    if model[m.TOP_SPEED] < m.UNLIMITED:
+        found[f"top_speed_{unit}_per_s"] = model[m.TOP_SPEED]
+    return found
+
+
+def explain(setting: Setting, verdict: Verdict, policy: Arrays) -> str:
+    """The likely cause of a rig that cannot be learned, and its remedy."""
+    if verdict == Verdict.NO_DRIVE:
+        stuck = f"the {setting.part} is jammed" if setting.jointed else "the pivot is locked"
+        return (
+            f"Even full drive has no effect on the {setting.part}: the motor is dead or unpowered, "
+            f"or {stuck}. Check the motor's supply and wires, and that the {setting.part} moves freely."
+        )
+    if verdict == Verdict.NO_SWING:
+        return (
+            "The motor works, but the pole does not swing: its pivot is locked or its encoder is dead. "
+            "Free the pivot, and check the encoder's wires."
+        )
+    if verdict == Verdict.TOO_WEAK:
+        goal = "swing the pole up" if setting.swings else "balance the pole"
+        room = " in the room it has" if setting.bounded else ""
+        return (
+            f"The motor is too weak to {goal}{room}: that fails on the rig and in the model, where full "
+            f"drive has {m.authority(policy['model']):.1%} of gravity's effect on the pole. Check the supply "
+            "voltage and the friction, or fit a stronger motor."
+        )
+    return ""

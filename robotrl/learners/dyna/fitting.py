@@ -1,0 +1,202 @@
+"""Fits the model to recorded ticks: the coefficients with which an observer best predicts each reading."""
+
+import math
+
+import numpy as np
+
+from robotrl.core.arrays import Floats
+from robotrl.kernels import FLOAT, MATRIX, VECTOR, kernel
+from robotrl.learners.dyna import model as m
+from robotrl.learners.dyna.experience import ANGLE, FOLLOWS, POSITION, SHARE, SPEED, SPIN
+from robotrl.learners.dyna.model import correct, errors, follow, remember
+from robotrl.learners.dyna.setting import Setting
+from robotrl.learners.dyna.work import Work
+
+# rad/s. A slow observer leans on the model for longer, so the fit is good for more than one tick ahead.
+_BANDWIDTHS = (20.0, 15.0)
+_TAIL_WEIGHT = 4.0  # degrees of freedom of the errors' Student distribution: a knock is an outlier
+_INDEPENDENT_SECONDS = 0.02  # errors closer together than this say much the same
+_FINEST_ERROR = 1e-4  # share of the joint's reach, or rad; perfect sensors do not make the model perfect
+_FIRST_DELAYS = (0.005, 0.04)
+_MOST_ITERATIONS = 25
+_SETTLED = 0.05  # nats
+_CLEAR_EVIDENCE = 15.0  # nats
+_DRIFT = 0.5  # how far a coefficient is expected to move when the rig changes, as a share of itself
+
+
+class Fitter:
+    """Fits and judges models on one set of rows."""
+
+    def __init__(self, setting: Setting, rows: Floats, work: Work) -> None:
+        self._setting, self._rows, self._work = setting, np.ascontiguousarray(rows, dtype=np.float64), work
+        # A run of ticks spends its first two on finding the speeds.
+        follows = self._rows[:, FOLLOWS] > 0
+        follows[:1] = False
+        self._judged = np.flatnonzero(follows[1:] & follows[:-1]) + 1
+        self._weight = min(1.0, setting.period / _INDEPENDENT_SECONDS)
+        self._floor = np.maximum(
+            0.3 * np.array(setting.resolutions), _FINEST_ERROR * np.array([setting.reach, 1])
+        )
+        self._free, table = _unknowns(setting)
+        self._guess, self._spread, self._low, self._high = table.T
+
+    def __len__(self) -> int:
+        return len(self._judged)
+
+    def first_fit(self) -> Floats:
+        """From nothing but the channels' sizes."""
+        fits = []
+        for delay in _FIRST_DELAYS:
+            start = m.blank_model()
+            start[self._free] = self._guess
+            start[m.DELAY], start[m.TOP_SPIN] = delay, min(self._setting.top_spin, m.UNLIMITED)
+            fits.append(self._descend(start, self._guess, self._spread))
+        return self.refit(min(fits, key=self.misfit))
+
+    def refit(self, start: Floats, stay_near: bool = False) -> Floats:
+        """With `stay_near`, what the rows say little about keeps its value."""
+        centre, spread = self._guess, self._spread
+        if stay_near:
+            centre = start[self._free]
+            spread = _DRIFT * np.abs(centre) + 0.01 * spread
+        model = self._descend(start, centre, spread)
+        if self._setting.jointed:
+            # A speed limit has no slope until it is met, so it is tried just under the fastest speed seen.
+            other = model.copy()
+            fastest = np.quantile(np.abs(self._rows[:, SPEED]), 0.98)
+            limited = model[m.TOP_SPEED] < m.UNLIMITED
+            other[m.TOP_SPEED] = m.UNLIMITED if limited else 0.95 * fastest + self._floor[0]
+            other = self._descend(other, centre, spread)
+            gained = self.misfit(model) - self.misfit(other)
+            if gained > (-_SETTLED if limited and fastest > model[m.TOP_SPEED] else _CLEAR_EVIDENCE):
+                return other
+        return model
+
+    def misfit(self, model: Floats) -> float:
+        """The negative log-likelihood in nats, less a constant."""
+        error = self._errors(model[None])[0]
+        scale = self._scale(error)
+        return self._loss(error, scale) + self._weight * len(self) * float(np.log(scale).sum())
+
+    def typical_errors(self, model: Floats, bandwidths: tuple[float, float] = _BANDWIDTHS) -> Floats:
+        """Of the joint and of the pole, outliers aside."""
+        return self._scale(self._errors(model[None], bandwidths)[0])
+
+    def needs(self, model: Floats, *coefficients: int) -> bool:
+        """Whether the rows clearly show the effect of these coefficients."""
+        without = model.copy()
+        without[list(coefficients)] = 0.0
+        return self.misfit(without) - self.misfit(model) > _CLEAR_EVIDENCE
+
+    def _descend(self, model: Floats, centre: Floats, spread: Floats) -> Floats:
+        """Levenberg-Marquardt within bounds, on reweighted errors and a normal prior."""
+        free, low, high = self._free, self._low, self._high
+        if model[m.TOP_SPEED] < m.UNLIMITED:
+            top = model[m.TOP_SPEED]
+            free, low, high = np.append(free, m.TOP_SPEED), np.append(low, top / 2), np.append(high, top * 2)
+            centre, spread = np.append(centre, top), np.append(spread, top)
+        nudges = np.zeros((len(free) + 1, m.COEFFICIENTS))
+        nudges[np.arange(len(free)) + 1, free] = 1e-4 * spread
+        dampings = np.array([1e-6, 1e-3, 0.03, 0.5, 10.0])
+        for _ in range(_MOST_ITERATIONS):
+            error = self._errors(model + nudges)
+            scale = self._scale(error[0])
+            weights = np.sqrt(self._weight * _inlier_weights(error[0], scale)) / scale
+            slopes = ((error[1:] - error[0]) * weights).reshape(len(free), -1) / 1e-4
+            strayed = (model[free] - centre) / spread
+            gradient = slopes @ (error[0] * weights).ravel() + strayed
+            pinned = np.where(gradient > 0, model[free] <= low, model[free] >= high)
+            slopes[pinned], gradient[pinned] = 0.0, 0.0
+            curvature = slopes @ slopes.T + np.eye(len(free))
+            damped = curvature + dampings[:, None, None] * np.diag(np.diag(curvature))
+            moves = np.linalg.solve(damped, -gradient[None, :, None])[..., 0]
+            trials = np.tile(model, (len(dampings), 1))
+            trials[:, free] = np.clip(model[free] + moves * spread, low, high)
+            losses = [self._loss(each, scale) for each in self._errors(trials)]
+            totals = np.nan_to_num(
+                losses + (((trials[:, free] - centre) / spread) ** 2).sum(1) / 2, nan=math.inf
+            )
+            gained = self._loss(error[0], scale) + strayed @ strayed / 2 - totals.min()
+            self._work.iterations += 1
+            if gained > 0:
+                model = trials[totals.argmin()]
+            if not gained > _SETTLED:
+                break
+        return model
+
+    def _errors(self, models: Floats, bandwidths: tuple[float, float] = _BANDWIDTHS) -> Floats:
+        """For each model and judged row, the joint's and the pole's."""
+        period = self._setting.period
+        trust = np.array([m.observer_trust(bandwidth, period) for bandwidth in bandwidths]).ravel()
+        result = np.empty((len(models), 2 * len(self._rows)))
+        _replay(models, self._rows, period, trust, m.command_history(period), result)
+        self._work.replayed_rows += len(models) * len(self._rows)
+        self._work.model_steps += len(models) * len(self._rows) * (1 + math.ceil(period / m.LONGEST_STEP))
+        return result.reshape(len(models), -1, 2)[:, self._judged]
+
+    def _scale(self, error: Floats) -> Floats:
+        scale: Floats = np.maximum(np.abs(error).mean(0), self._floor)
+        for _ in range(3):
+            scale = np.maximum(np.sqrt((_inlier_weights(error, scale) * error**2).mean(0)), self._floor)
+        return scale
+
+    def _loss(self, error: Floats, scale: Floats) -> float:
+        return float(
+            self._weight * (_TAIL_WEIGHT + 1) / 2 * np.log1p((error / scale) ** 2 / _TAIL_WEIGHT).sum()
+        )
+
+
+def _inlier_weights(error: Floats, scale: Floats) -> Floats:
+    return (_TAIL_WEIGHT + 1) / (_TAIL_WEIGHT + (error / scale) ** 2)
+
+
+def _unknowns(setting: Setting) -> tuple[np.ndarray[tuple[int], np.dtype[np.int64]], Floats]:
+    """The coefficients to fit. For each: a first guess, how far off that may be, and its bounds."""
+    reach, far = setting.reach, math.inf
+    table = {
+        m.DELAY: (0.01, 0.03, 0.0, m.LONGEST_DELAY),
+        m.GRAVITY: (30.0, 100.0, 0.1, 2000.0),
+        m.PIVOT_DRAG: (0.0, 0.5, 0.0, 200.0),
+    }
+    if not setting.drive_step:
+        table[m.DEAD_BAND] = (0.0, 0.1, 0.0, 0.7)
+    if setting.jointed:
+        table[m.GAIN] = (10 * reach, 200 * reach, -far, far)
+        table[m.DRAG] = (1.0, 30.0, 0.0, 200.0)
+        table[m.FRICTION] = (0.0, 5 * reach, 0.0, far)
+        table[m.COUPLING] = (1 / reach, 10 / reach, -far, far)
+        table[m.RECOIL] = (0.0, 0.3, 0.0, 0.9)
+        if setting.unit == "rad":
+            # A turning joint flings the pole outwards, and for any slender pole by the same amount.
+            table[m.SWIRL] = (1.0, 0.2, 0.0, 1.5)
+    else:
+        table[m.TORQUE] = (0.0, 200.0, -far, far)
+    return np.array(list(table)), np.array(list(table.values()))
+
+
+@kernel(MATRIX, MATRIX, FLOAT, VECTOR, VECTOR, MATRIX)
+def _replay(
+    models: Floats, rows: Floats, period: float, trust: Floats, commands: Floats, out: Floats
+) -> None:
+    """Runs each model's observer over the rows, and writes down its two errors in each."""
+    for number in range(len(models)):
+        model = models[number]
+        delay = model[m.DELAY]
+        state, seen = (0.0, 0.0, 0.0, 0.0), 0
+        for age in range(len(commands)):
+            commands[age] = 0.0
+        for tick in range(len(rows)):
+            position, angle = rows[tick, POSITION], rows[tick, ANGLE]
+            joint_error = pole_error = 0.0
+            if tick == 0 or rows[tick, FOLLOWS] == 0:
+                state, seen = (position, rows[tick, SPEED], angle, rows[tick, SPIN]), 1
+            else:
+                state = follow(model, state, commands, period, delay + period, delay)
+                joint_error, pole_error = errors(model, state, position, angle)
+                seen += 1
+                # At first, the gains of a straight line fitted to all the readings so far.
+                level, slope = (4 * seen - 2) / (seen * (seen + 1)), 6 / (seen * (seen + 1) * period)
+                now = max(trust[0], level), max(trust[1], slope), max(trust[2], level), max(trust[3], slope)
+                state = correct(model, state, joint_error, pole_error, now)
+            out[number, 2 * tick], out[number, 2 * tick + 1] = joint_error, pole_error
+            remember(commands, rows[tick, SHARE])

@@ -1,0 +1,236 @@
+"""The learner's story: explore, think, act; think again when there is more to learn or the rig changes."""
+
+from dataclasses import astuple, dataclass, fields
+
+import numpy as np
+
+from robotrl.core.arrays import Arrays
+from robotrl.core.learner import Thinker, Thought
+from robotrl.core.records import Episode, Tick
+from robotrl.core.task import Policy, Problem
+from robotrl.learners.dyna import findings, thinking
+from robotrl.learners.dyna.actor import POLICY_ARRAYS, SURPRISE, Actor, idle_policy, knows_rig
+from robotrl.learners.dyna.experience import Experience
+from robotrl.learners.dyna.exploring import Explorer
+from robotrl.learners.dyna.model import blank_model
+from robotrl.learners.dyna.setting import Setting
+from robotrl.learners.dyna.thinking import Verdict
+from robotrl.tasks.pendulum.rewards import UPRIGHT
+
+_EXPLORING_SECONDS = 1.0  # a round, which then lasts to the end of its pulse
+_FRUITLESS_ROUNDS = 4
+_GROWTH = 0.5  # of the rows kept: so many new ones are worth a job
+_CAUGHT_SECONDS = 0.4
+_PROOF_SECONDS = 2.5  # of standing under one policy
+_SETBACK_SECONDS, _SETBACK_EPISODES = 15.0, 6  # of failing, after which it starts afresh
+
+# Doubt grows while squared errors, in typical errors, are above the usual. Each tick counts only so much.
+_USUAL_SURPRISE, _MOST_SURPRISE = 4.0, 16.0
+_ALARM = 4.0
+_KNOCK_SECONDS = 0.25  # until the observer has got over a knock
+_EVIDENCE_SECONDS = 0.6  # after that, to tell a change by
+
+
+@dataclass(slots=True)
+class _Progress:
+    """Stored as one array, in this order."""
+
+    exploring: float = 1.0
+    verdict: float = Verdict.UNKNOWN
+    explained: float = 0.0
+    pulses: float = 0.0
+    rounds: float = 0.0  # of exploring, since it last started afresh
+    setbacks: float = 0.0  # fresh starts since the pole last stood
+    failed_seconds: float = 0.0  # since either
+    failed_episodes: float = 0.0
+    doubt: float = 0.0
+    doubted_ticks: float = 0.0
+    changes: float = 0.0
+    owes_job: float = 0.0
+
+
+class DynaActorCritic(Thinker):
+    checks = 0  # confidence is earned on the rig
+    patience = 90.0
+
+    def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
+        super().__init__(problem, rng)
+        self._setting = setting = Setting.of(problem)
+        self._policy = idle_policy()
+        self._actor, self._explorer = Actor(setting, self._policy), Explorer(setting)
+        self._experience = Experience(setting)
+        self._progress = _Progress()
+        self.roaming = True
+        self._thinking = False
+        self._acting = False  # the actor drives this episode
+        self._was_down = False
+        self._stood = self._proved = 0  # ticks upright; those of them under this policy
+        self._reward = 0.0
+        self._caught_ticks, self._proof_ticks = setting.ticks(_CAUGHT_SECONDS), setting.ticks(_PROOF_SECONDS)
+        self._knock_ticks, self._evidence_ticks = (
+            setting.ticks(_KNOCK_SECONDS),
+            setting.ticks(_EVIDENCE_SECONDS),
+        )
+
+    def begin_episode(self) -> Policy:
+        self._acting, self._was_down = not self.roaming, not self._setting.swings
+        self._stood = self._proved = 0
+        return self._actor if self._acting else self._explorer
+
+    def observe(self, tick: Tick) -> bool:
+        self._experience.add(tick.state, tick.applied, tick.follows)
+        if not self._acting:
+            return self._explore()
+        self._reward = tick.reward
+        self._watch_predictions()
+        self._watch_pole(abs(tick.state.item(-2)))
+        return not self.roaming
+
+    def end_episode(self, episode: Episode) -> None:
+        progress = self._progress
+        if not self._acting or self.roaming or self._stood >= self._proof_ticks:
+            return
+        progress.failed_seconds += episode.seconds
+        progress.failed_episodes += 1
+        if progress.failed_seconds >= _SETBACK_SECONDS or progress.failed_episodes >= _SETBACK_EPISODES:
+            progress.setbacks += 1
+            self._start_afresh()
+        elif not self._thinking:
+            self.has_job = True
+
+    def take_job(self) -> Arrays:
+        progress = self._progress
+        doubted = progress.doubted_ticks - self._knock_ticks if self._alarmed() else 0
+        if doubted:
+            progress.doubt = progress.doubted_ticks = 0
+        self.has_job, self._thinking = False, True
+        return {
+            "rows": self._experience.gather(),
+            "model": blank_model() if self.roaming else self._policy["model"],
+            "doubted": np.array(doubted),
+        }
+
+    def think(self, job: Arrays) -> Thought:
+        return thinking.think(self._setting, job)
+
+    def adopt(self, result: Arrays) -> None:
+        progress, experience = self._progress, self._experience
+        outdated = self.roaming and not self.blocked
+        self._thinking = self.blocked = False
+        if not result or outdated:
+            return
+        progress.verdict = float(result.get("verdict", progress.verdict))
+        if result["stale"]:
+            experience.kept = experience.kept[int(result["stale"]) :]
+            progress.changes += 1
+        if "typical_errors" not in result:
+            if not self.roaming:
+                self._start_afresh()
+            return
+        progress.explained = float(result["explained"])
+        self._policy = {name: result.get(name, self._policy[name]) for name in POLICY_ARRAYS}
+        self._actor.load(self._policy)
+        self.roaming = False
+        if "model" in result:
+            self._proved, self.confident = 0, False
+
+    def wrap_up(self) -> None:
+        if self._experience.waiting and (self.roaming or self._has_room() or self._alarmed()):
+            self.has_job, self.blocked = True, self.roaming
+
+    def best(self) -> Arrays:
+        return {name: array.copy() for name, array in self._policy.items()}
+
+    def frozen(self, policy: Arrays) -> Policy:
+        return Actor(self._setting, policy)
+
+    def snapshot(self) -> Arrays:
+        progress = self._progress
+        progress.exploring, progress.owes_job = self.roaming, self.has_job or self._thinking
+        progress.pulses = self._explorer.pulses
+        return self.best() | {
+            "kept_ticks": self._experience.kept.copy(),
+            "recent_ticks": self._experience.recent(),
+            "progress": np.array(astuple(progress), dtype=np.float64),
+        }
+
+    def restore(self, snapshot: Arrays) -> None:
+        self._policy = {name: snapshot[name].copy() for name in POLICY_ARRAYS}
+        self._actor.load(self._policy)
+        self._experience.restore(snapshot["kept_ticks"], snapshot["recent_ticks"])
+        self._progress = progress = _Progress(*snapshot["progress"][: len(fields(_Progress))].tolist())
+        self._explorer.pulses = int(progress.pulses)
+        self.roaming, self.has_job = bool(progress.exploring), bool(progress.owes_job)
+        self.blocked, self.confident, self._thinking = self.roaming and self.has_job, False, False
+
+    def signals(self) -> dict[str, float]:
+        if not self._acting:
+            return {}
+        lost = self._setting.reward(0.0, 0.0, 0.0) - self._reward
+        return {"td_error": self._actor.td_error(lost), "prediction_error": self._actor.prediction_error()}
+
+    def findings(self) -> dict[str, float]:
+        if not knows_rig(self._policy):
+            return {}
+        found = findings.describe(self._setting, self._policy, self._progress.explained)
+        return found | {"changes_noticed_count": self._progress.changes}
+
+    def diagnosis(self) -> str:
+        progress = self._progress
+        verdict = Verdict(int(progress.verdict))
+        if verdict == Verdict.TOO_WEAK:
+            sure = progress.setbacks >= 2
+        else:
+            sure = self.roaming and not self.blocked and progress.rounds >= _FRUITLESS_ROUNDS
+        return findings.explain(self._setting, verdict, self._policy) if sure else ""
+
+    def _explore(self) -> bool:
+        enough = self._experience.waiting * self._setting.period >= _EXPLORING_SECONDS
+        if enough and self._explorer.between_pulses and not self._thinking:
+            self._progress.rounds += 1
+            self.has_job = self.blocked = True
+        return not self.blocked
+
+    def _watch_predictions(self) -> None:
+        """A cumulative-sum test, which also tells since when the predictions have been off."""
+        progress, surprise = self._progress, self._actor.mind.item(SURPRISE)
+        if progress.doubt or surprise > _USUAL_SURPRISE:
+            excess = min(surprise, _MOST_SURPRISE) - _USUAL_SURPRISE
+            progress.doubt = max(progress.doubt + excess * self._setting.period, 0.0)
+            progress.doubted_ticks = progress.doubted_ticks + 1 if progress.doubt else 0
+            if self._alarmed() and not self._thinking:
+                self.has_job = True
+
+    def _watch_pole(self, tilt: float) -> None:
+        experience = self._experience
+        if tilt > UPRIGHT:
+            self._stood = self._proved = 0
+            self._was_down = self._was_down or tilt > np.pi / 2
+        else:
+            self._stood += 1
+            self._proved += 1
+        if self._stood <= self._caught_ticks:
+            # Standing teaches little, so the last job of a swing comes just after the catch.
+            if self._has_room() and not self._thinking:
+                grown = experience.waiting >= _GROWTH * len(experience.kept)
+                self.has_job = self.has_job or grown or self._stood == self._caught_ticks
+        elif self._proved >= self._proof_ticks and not self.confident:
+            self.confident = self._was_down and not (self._thinking or self.has_job)
+        if self._stood == self._proof_ticks:
+            progress = self._progress
+            progress.setbacks = progress.failed_seconds = progress.failed_episodes = 0
+
+    def _alarmed(self) -> bool:
+        progress = self._progress
+        return progress.doubt > _ALARM and progress.doubted_ticks >= self._knock_ticks + self._evidence_ticks
+
+    def _has_room(self) -> bool:
+        return len(self._experience.kept) < self._experience.room
+
+    def _start_afresh(self) -> None:
+        """Forgets the rows and explores again. The old policy stays the best until there is a new one."""
+        progress = self._progress
+        progress.rounds = progress.failed_seconds = progress.failed_episodes = 0
+        progress.doubt = progress.doubted_ticks = 0
+        self._experience = Experience(self._setting)
+        self.roaming, self.confident, self.has_job = True, False, False

@@ -1,0 +1,114 @@
+"""One job: fit the model to the rows, and improve critic and actor in it if it has moved."""
+
+import math
+from enum import IntEnum
+
+import numpy as np
+
+from robotrl.core.arrays import Arrays, Floats
+from robotrl.core.learner import Thought
+from robotrl.learners.dyna import critic
+from robotrl.learners.dyna import model as m
+from robotrl.learners.dyna.actor import Actor, observer_bandwidths
+from robotrl.learners.dyna.fitting import Fitter
+from robotrl.learners.dyna.regulator import improve_regulator
+from robotrl.learners.dyna.setting import Setting
+from robotrl.learners.dyna.work import Work
+from robotrl.tasks.pendulum.balance import START_ANGLE
+
+_FEWEST_ROWS = 10
+_LEAST_AUTHORITY = 0.003
+_LOCKED_DRAG = 4.0  # in natural frequencies: twice what lets a pole swing at all
+_WORTH_A_POLICY = 1.1  # the old model's errors over the new one's
+_CHANGE_RATIO = 2.0
+_REHEARSAL_SECONDS = 15.0
+
+
+class Verdict(IntEnum):
+    """What the last fit said of the rig. The numbers are stored."""
+
+    UNKNOWN = 0
+    LEARNABLE = 1
+    TOO_WEAK = 2  # the best policy fails even in the model
+    NO_DRIVE = 3
+    NO_SWING = 4
+
+
+def think(setting: Setting, job: Arrays) -> Thought:
+    """The job holds `rows`, the `model` so far, and `doubted`: how many of the last rows it predicted badly.
+
+    The result holds `stale`, the number of leading rows to forget; `fit_quality`; and whatever else moved.
+    """
+    work = Work()
+    with np.errstate(all="ignore"):
+        result = _think(setting, job["rows"], job["model"], int(job["doubted"]), work)
+    return Thought(result, work.seconds())
+
+
+def _think(setting: Setting, rows: Floats, old: Floats, doubted: int, work: Work) -> Arrays:
+    fitter, stale, first = Fitter(setting, rows, work), 0, old[m.GRAVITY] == 0
+    if len(fitter) < _FEWEST_ROWS:
+        return {}
+    model = fitter.first_fit() if first else fitter.refit(old)
+    if not first and 0 < doubted < len(rows):
+        earlier, later = Fitter(setting, rows[:-doubted], work), Fitter(setting, rows[-doubted:], work)
+        if (changed := _changed_model(earlier, later, old, model)) is not None:
+            fitter, stale, model = later, len(rows) - doubted, changed
+
+    result: Arrays = {"stale": np.array(stale)}
+    if fault := _fault(setting, fitter if first else None, model):
+        return result | {"verdict": np.array(fault)}
+    improved = (
+        first or stale or _ratio(fitter.typical_errors(old), fitter.typical_errors(model)) > _WORTH_A_POLICY
+    )
+    if improved:
+        result |= _policy(setting, model, work)
+    else:
+        model = old
+    result["typical_errors"] = fitter.typical_errors(model, observer_bandwidths(model))
+    unexplained = fitter.typical_errors(model) / fitter.typical_errors(m.blank_model())
+    result["explained"] = np.array(max(1 - unexplained[1] ** 2, 0.0))
+    if improved:
+        seconds = Actor(setting, result).rehearse(
+            math.pi if setting.swings else START_ANGLE, _REHEARSAL_SECONDS, work
+        )
+        result["verdict"] = np.array(Verdict.TOO_WEAK if seconds is None else Verdict.LEARNABLE)
+    return result
+
+
+def _changed_model(earlier: Fitter, later: Fitter, old: Floats, shared: Floats) -> Floats | None:
+    """A model of the later rows alone, if no one model explains both. A knock spoils only a few of them."""
+    if min(len(earlier), len(later)) < _FEWEST_ROWS:
+        return None
+    own = later.refit(old, stay_near=True)
+    later_loses = _ratio(later.typical_errors(shared), later.typical_errors(own))
+    earlier_loses = _ratio(earlier.typical_errors(shared), earlier.typical_errors(old))
+    return own if max(later_loses, earlier_loses) > _CHANGE_RATIO else None
+
+
+def _ratio(worse: Floats, better: Floats) -> float:
+    return float((worse / better).max())
+
+
+def _fault(setting: Setting, explored: Fitter | None, model: Floats) -> Verdict | None:
+    """Why no policy can come of this model. Only exploring is sure to show an effect that is there."""
+    if explored and not explored.needs(model, m.GAIN, m.TORQUE):
+        return Verdict.NO_DRIVE
+    if explored and setting.jointed and not explored.needs(model, m.COUPLING):
+        return Verdict.NO_SWING
+    if model[m.PIVOT_DRAG] > _LOCKED_DRAG * m.natural_frequency(model):
+        return Verdict.NO_SWING
+    return Verdict.NO_DRIVE if m.authority(model) < _LEAST_AUTHORITY else None
+
+
+def _policy(setting: Setting, model: Floats, work: Work) -> Arrays:
+    grid = critic.grid_for(setting, model)
+    gains, upright_value = improve_regulator(setting, model, grid[critic.POSITION_SPAN])
+    table = critic.improve_critic(setting, model, grid, work) if setting.swings else critic.no_critic()[0]
+    return {
+        "model": model,
+        "gains": gains,
+        "upright_value": upright_value,
+        "critic": table,
+        "critic_grid": grid,
+    }

@@ -1,0 +1,23 @@
+"""Counts what a job does, so that virtual time can charge for it and a seed always gives the same run."""
+
+from dataclasses import dataclass
+
+
+@dataclass(slots=True)
+class Work:
+    model_steps: int = 0
+    replayed_rows: int = 0
+    iterations: int = 0  # of a fit
+    backups: int = 0  # of one node of the critic, for one command
+    rehearsed_ticks: int = 0
+
+    def seconds(self) -> float:
+        """On one server core. The factors were fitted to the CPU time of whole jobs on an AMD EPYC."""
+        return (
+            1e-3
+            + 50e-9 * self.model_steps
+            + 60e-9 * self.replayed_rows
+            + 200e-6 * self.iterations
+            + 3e-9 * self.backups
+            + 4e-6 * self.rehearsed_ticks
+        )
