@@ -3,6 +3,7 @@
 import atexit
 import functools
 import hashlib
+import logging
 import os
 import shutil
 import sys
@@ -39,7 +40,10 @@ def kernel(*arguments: Any, **options: Any) -> Callable[[Function], Function]:
 
     def compile_now(function: Function) -> Function:
         usual = numba.config.CACHE_DIR
-        numba.config.CACHE_DIR = str(cache_folder() / "kernels" / _fingerprint(function))
+        folder = cache_folder() / "kernels" / _fingerprint(function)
+        if not folder.exists():
+            logging.getLogger(__name__).info("Compiling %s (first start only)", function.__module__)
+        numba.config.CACHE_DIR = str(folder)
         try:
             return cast(Function, numba.njit([arguments], cache=True, **_OPTIONS, **options)(function))
         finally:
@@ -66,7 +70,9 @@ def cache_folder() -> Path:
         pass
     temporary = tempfile.mkdtemp(prefix="robotrl-")
     atexit.register(shutil.rmtree, temporary, ignore_errors=True)
-    return Path(temporary)
+    os.environ["XDG_CACHE_HOME"] = temporary  # so that the learner process compiles nothing again
+    (folder := Path(temporary) / "robotrl").mkdir()
+    return folder
 
 
 def _fingerprint(function: Callable[..., Any]) -> str:

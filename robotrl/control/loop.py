@@ -54,7 +54,8 @@ class Loop:
         if self.supervisor.stop_requested:
             raise Stopped
         usable = task.observe(sample)
-        action = (policy if usable else self.idle).act(task.state)
+        driver = policy if usable else self.idle
+        action = driver.act(task.state)
         verdict = self.limiter.limit(task.state, action)
         applied = rig.write(self.limiter.command)
         tick.latency = latency = self.clock.now() - sample.arrived
@@ -71,7 +72,8 @@ class Loop:
             tally.brakings += 1
 
         tick.seq += 1
-        tick.sample, tick.action, tick.applied = sample, action, applied
+        tick.sample, tick.applied = sample, applied
+        tick.action = applied if driver is self.idle else action
         tick.follows = self._joined and usable and not skipped
         tick.reward, tick.ending = 0.0, sample.ending
         self._joined = usable and self._in_episode

@@ -42,3 +42,8 @@ class Supervisor:
         if phase not in TRANSITIONS[self.phase]:
             raise RuntimeError(f"{self.phase} cannot be followed by {phase}")
         self.phase = phase
+
+    def end(self, phase: Phase) -> None:
+        """The first end stands."""
+        if not self.ended:
+            self.enter(phase)

@@ -14,6 +14,8 @@ from robotrl.core.task import Policy, Problem
 class Learner(ABC):
     """What an entry point in `robotrl.learners` names. Every method must fit in the rest of a tick."""
 
+    # The tasks it can learn, its default first. Empty for any.
+    tasks: ClassVar[tuple[str, ...]] = ()
     # Fresh episodes in a row that the frozen policy must pass, once the learner is confident.
     checks: ClassVar[int] = 3
     # Rig seconds after which a run without a budget gives up.

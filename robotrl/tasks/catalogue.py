@@ -8,3 +8,4 @@ from robotrl.tasks.pendulum.balance import Balance
 from robotrl.tasks.pendulum.swingup import SwingUp
 
 TASKS: dict[str, Callable[[RigSpec], Task]] = {Balance.name: Balance, SwingUp.name: SwingUp}
+DEFAULT_TASK = SwingUp.name

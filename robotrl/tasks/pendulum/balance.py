@@ -28,9 +28,9 @@ class Balance(PendulumTask):
             return
         if not (fresh or self._fell) and self._can_start() and abs(self.state[-1]) < 0.5:
             return
-        if self.restart_policy is not None:
-            if (yield from self._until(self.restart_policy, self._can_start, 0.5, _SWING_UP_PATIENCE)):
-                return
+        swing_up = self.restart_policy
+        if swing_up and (yield from self._until(swing_up, self._can_start, 0.5, _SWING_UP_PATIENCE)):
+            return
         yield from self._until(self._centre, lambda: self._is_centred(0.05), 0.1, 3.0)
         # A hand that aims within 3° reads a little more on a noisy encoder.
         yield from self._by_hand(_LIFT, 0.0, START_ANGLE + 4 * self.problem.state[-2].resolution)

@@ -1,0 +1,95 @@
+"""`robotrl learn` and `robotrl play`."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from robotrl.runtime.results import Result
+
+Rig = Annotated[str | None, Option(metavar="R", help="sim:cartpole, sim:furuta, serial:PORT or gym:ID.")]
+Seed = Annotated[int | None, Option(metavar="N", help="The same seed repeats a run on virtual time.")]
+Realtime = Annotated[
+    bool | None, Option(help="Run a simulator at the speed of a real rig.", show_default=False)
+]
+Telemetry = Annotated[
+    str | None, Option(metavar="ENDPOINT", help="Where to publish, or off.  [default: tcp://127.0.0.1:9872]")
+]
+Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
+
+_EXIT_STATUS = {"done": 0, "stopped": 0, "interrupted": 130, "fault": 1, "failed": 1}
+
+
+def learn(
+    config: Annotated[Path | None, Argument(metavar="[CONFIG.toml]", help="Flags override it.")] = None,
+    rig: Rig = None,
+    task: Annotated[str | None, Option(metavar="T", help="swingup or balance.")] = None,
+    learner: Annotated[
+        str | None, Option(metavar="L", help="dyna-actor-critic, actor-critic or hill-climb.")
+    ] = None,
+    seed: Seed = None,
+    budget: Annotated[
+        float | None, Option(metavar="RIG_SECONDS", help="Learn for this much rig time.")
+    ] = None,
+    steps: Annotated[int | None, Option(metavar="N", help="Learn for this many steps.")] = None,
+    trials: Annotated[int | None, Option(metavar="N", help="Learn for this many episodes.")] = None,
+    hz: Annotated[float | None, Option(metavar="N", help="The loop's rate.  [default: 50]")] = None,
+    realtime: Realtime = None,
+    telemetry: Telemetry = None,
+    out: Annotated[
+        Path | None, Option(metavar="RUN", help="The run's folder.  [default: the next in runs/]")
+    ] = None,
+    resume: Annotated[bool, Option("--resume", help="Go on with the run in --out.")] = False,
+    start_from: Annotated[
+        Path | None, Option(metavar="RUN", help="Begin with what that run learned.")
+    ] = None,
+    restart_with: Annotated[
+        Path | None,
+        Option(metavar="RUN", help="Start balance episodes with that run's swing-up, not a hand."),
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Learn a task on a rig.
+
+    Without a budget, it stops once its policy has proved itself. By default, a simulated cart-pole learns to swing up.
+    """
+    from robotrl.cli import summary
+    from robotrl.runtime import runs
+
+    flags = {"rig": rig, "task": task, "learner": learner, "seed": seed, "hz": hz, "realtime": realtime}
+    flags |= {"budget": budget, "steps": steps, "trials": trials, "telemetry": telemetry}
+    paths = {"start_from": start_from, "restart_with": restart_with}
+    _finish(runs.learn(config, flags | paths, out, resume, progress=True), json, summary.of_learning)
+
+
+def play(
+    run: Annotated[Path, Argument(help="A folder that `learn` made. Settings not given come from it.")],
+    rig: Rig = None,
+    episodes: Annotated[int, Option(metavar="N", help="How many to play.")] = 10,
+    seed: Seed = None,
+    config: Annotated[
+        Path | None, Option(metavar="CONFIG.toml", help="Overrides the run's settings.")
+    ] = None,
+    realtime: Realtime = None,
+    telemetry: Telemetry = None,
+    json: Json = False,
+) -> None:
+    """Run a learned policy, frozen, from fresh starts."""
+    from robotrl.cli import summary
+    from robotrl.runtime import runs
+
+    flags = {"rig": rig, "seed": seed, "realtime": realtime, "telemetry": telemetry}
+    _finish(runs.play(run, config, flags, episodes, progress=True), json, summary.of_play)
+
+
+def _finish(result: "Result", json: bool, in_words: Callable[[Any], str]) -> None:
+    import msgspec
+
+    print(msgspec.json.encode(result).decode() if json else in_words(result), flush=True)
+    if result.error:
+        print(f"Error: {result.error}", file=sys.stderr)
+    raise typer.Exit(_EXIT_STATUS[result.outcome])

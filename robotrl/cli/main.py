@@ -1,0 +1,50 @@
+"""The `robotrl` command. Nothing heavy is imported until a subcommand runs."""
+
+import logging
+import os
+import sys
+from importlib.metadata import entry_points, version
+from typing import Annotated
+
+import typer
+
+from robotrl.cli import learn, monitor
+from robotrl.core.errors import RobotrlError
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(version("robotrl"))
+        raise typer.Exit
+
+
+def _about(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Lets a real robot learn by itself, in seconds, and stops it when anything fails."""
+
+
+def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and our matrices are tiny
+    log = logging.getLogger("robotrl")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    app = typer.Typer(
+        callback=_about,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for command in (learn.learn, learn.play, monitor.monitor):
+        app.command()(command)
+    for entry in entry_points(group="robotrl.commands"):
+        app.command(entry.name)(entry.load())
+    try:
+        app(prog_name="robotrl")
+    except RobotrlError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)

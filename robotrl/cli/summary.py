@@ -1,0 +1,57 @@
+"""A run's result, in words."""
+
+import shlex
+
+from robotrl.runtime.results import LearnResult, PlayResult, Result
+
+_HEADLINES = {
+    "done": "Done",
+    "stopped": "Stopped",
+    "interrupted": "Stopped",
+    "fault": "Fault",
+    "failed": "Gave up",
+}
+
+
+def of_learning(result: LearnResult) -> str:
+    lines = [f"{_HEADLINES[result.outcome]} after {_effort(result)}."]
+    if result.standing_after is not None:
+        lines.append(f"The pole first stood {result.standing_after:.1f} s after arming.")
+    lines += _troubles(result)
+    if result.findings:
+        width = max(map(len, result.findings))
+        lines += [
+            "Found on the rig:",
+            *(f"  {name:{width}}  {value:.3g}" for name, value in result.findings.items()),
+        ]
+    run = shlex.quote(result.run)
+    if result.outcome == "done":
+        lines.append(f"Try it: robotrl play {run}")
+    elif result.steps:
+        lines.append(f"Saved. To go on: robotrl learn --resume --out {run}")
+    return "\n".join(lines)
+
+
+def of_play(result: PlayResult) -> str:
+    score = f"{result.successes} of {result.episodes} episodes succeeded"
+    if result.mean_return is not None:
+        score += f", with a mean return of {result.mean_return:.1f}"
+    return "\n".join([f"{_HEADLINES[result.outcome]}: {score}.", *_troubles(result)])
+
+
+def _effort(result: Result) -> str:
+    return (
+        f"{result.rig_seconds:.1f} rig seconds ({result.elapsed_seconds:.1f} s elapsed, {result.steps} steps)"
+    )
+
+
+def _troubles(result: Result) -> list[str]:
+    lines = [f"Episodes: {result.episodes}. Falls: {result.falls}. End stops hit: {result.limit_hits}."]
+    if result.latency_us:
+        lines.append(
+            f"Sample in to command out: {result.latency_us['p50']:.0f} µs median, "
+            f"{result.latency_us['p99']:.0f} µs at p99. Deadlines missed: {result.missed_deadlines}."
+        )
+    if result.dropped_messages:
+        lines.append(f"Messages lost on the way to the service process: {result.dropped_messages}.")
+    return lines

@@ -1,0 +1,89 @@
+"""A run's progress on standard error, from its telemetry messages."""
+
+import sys
+import time
+from typing import TYPE_CHECKING, Any
+
+from robotrl.telemetry.topics import Topic
+
+if TYPE_CHECKING:
+    from rich.live import Live
+
+_LOG_SECONDS = 2.0  # between status lines where there is no terminal to redraw
+_SPARKS = "▁▂▃▄▅▆▇█"
+_CURVE_EPISODES = 20
+_ENDS = ("done", "stopped", "interrupted", "fault", "failed")
+
+
+class Progress:
+    """Even when not `wanted`, it passes on what a person has to act on."""
+
+    def __init__(self, wanted: bool, watching: bool = False) -> None:
+        self._wanted = wanted
+        self._watching = watching  # another command's run, so its end is ours to report
+        self._meta: dict[str, Any] = {}
+        self._returns: list[float] = []
+        self._log_due = 0.0
+        self._live: Live | None = None
+
+    def show(self, topic: str, message: dict[str, Any]) -> None:
+        if topic == Topic.EVENT:
+            if message["kind"] in _ENDS:
+                if self._watching:
+                    self._say(f"The run ended: {message['kind']}. {message['text']}")
+            # On virtual time the simulator's hand has come and gone before anyone could read of it.
+            elif message["kind"] != "hand" or self._meta.get("realtime"):
+                self._say(message["text"])
+        elif topic == Topic.META:
+            if self._meta != (meta := message | {"timestamp": None}):
+                self._meta, self._returns = meta, []
+                if self._wanted:
+                    self._begin()
+        elif topic == Topic.EPISODE:
+            self._returns = [*self._returns[1 - _CURVE_EPISODES :], message["return"]]
+        elif self._live:
+            self._live.update(f"{status_line(message)}\n{self._curve()}", refresh=True)
+        elif self._wanted and time.monotonic() >= self._log_due:
+            self._log_due = time.monotonic() + _LOG_SECONDS
+            self._say(status_line(message))
+
+    def close(self) -> None:
+        if self._live:
+            self._live.stop()
+
+    def _begin(self) -> None:
+        self._say(describe(self._meta))
+        self._log_due = time.monotonic() + _LOG_SECONDS
+        if sys.stderr.isatty() and not self._live:
+            from rich.console import Console
+            from rich.live import Live
+
+            console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+            self._live = Live("", console=console, auto_refresh=False, transient=True)
+            self._live.start()
+
+    def _curve(self) -> str:
+        if not self._returns:
+            return ""
+        low, high = min(0.0, *self._returns), max(self._returns)
+        steps = (len(_SPARKS) - 1) / (high - low or 1)
+        sparks = "".join(_SPARKS[round((value - low) * steps)] for value in self._returns)
+        return f"{'returns':10} {sparks} {self._returns[-1]:.0f}"
+
+    def _say(self, text: str) -> None:
+        print(text, file=sys.stderr, flush=True)
+
+
+def describe(meta: dict[str, Any]) -> str:
+    clock = "real" if meta["realtime"] else "virtual"
+    return (
+        f"{meta['task']} on {meta['rig']} with {meta['learner']}, at {1 / meta['period']:g} Hz on {clock} time\n"
+        f"Run: {meta['run']}    Telemetry: {meta['endpoint'] or 'off'}"
+    )
+
+
+def status_line(health: dict[str, Any]) -> str:
+    return (
+        f"{health['phase']:10} {health['rig_seconds']:.1f} rig s, {health['elapsed_seconds']:.1f} s elapsed, "
+        f"{health['successes']}/{health['episodes']} episodes won, {health['missed_deadlines']} late"
+    )

@@ -1,0 +1,105 @@
+"""A run's settings: defaults, under a stored run's, under a config file's, under flags."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import tomli_w
+from msgspec import Meta
+
+from robotrl.control.workshop import PI_4_SLOWDOWN
+from robotrl.core.errors import ConfigError
+from robotrl.core.tables import parse_table, unknown_name
+from robotrl.runtime import plugins
+from robotrl.runtime.config_file import read_config
+
+VERSION = 1
+BUDGETS = ("budget", "steps", "trials")
+_PATHS = ("start_from", "restart_with")
+
+
+class Settings(msgspec.Struct, frozen=True):
+    """The top-level keys. docs/config.md explains each."""
+
+    version: int = VERSION
+    rig: str = "sim:cartpole"
+    task: str | None = None
+    learner: str = "dyna-actor-critic"
+    seed: Annotated[int, Meta(ge=0, le=(1 << 63) - 1)] = 0
+    budget: Annotated[float, Meta(gt=0)] | None = None
+    steps: Annotated[int, Meta(gt=0, le=(1 << 63) - 1)] | None = None
+    trials: Annotated[int, Meta(gt=0, le=(1 << 63) - 1)] | None = None
+    hz: Annotated[float, Meta(ge=10, le=5000)] | None = None
+    realtime: bool = False
+    priority: bool = True
+    telemetry: str | None = None
+    slowdown: Annotated[float, Meta(ge=0, le=1000)] = PI_4_SLOWDOWN
+    start_from: str | None = None
+    restart_with: str | None = None
+
+
+@dataclass(frozen=True)
+class Config:
+    settings: Settings
+    tables: dict[str, dict[str, Any]]  # each rig checks its own
+
+    def to_toml(self) -> bytes:
+        document = _without_none(msgspec.to_builtins(self.settings))
+        document |= {name: _without_none(table) for name, table in self.tables.items()}
+        return tomli_w.dumps(document).encode()
+
+
+def resolve(*layers: Path | Mapping[str, Any] | None) -> Config:
+    """Each layer, a file or a mapping, overrides those before it. A value of None is one not given."""
+    keys: dict[str, Any] = {}
+    tables: dict[str, dict[str, Any]] = {}
+    for layer in layers:
+        given = _without_none(read_config(layer) if isinstance(layer, Path) else layer or {})
+        _check_version(given.get("version", VERSION), layer)
+        budgets = [name for name in BUDGETS if name in given]
+        if len(budgets) > 1:
+            raise ConfigError(f"{' and '.join(budgets)} each set the length of the run. Give only one.")
+        if budgets:
+            keys = {key: value for key, value in keys.items() if key not in BUDGETS}
+        for key, value in given.items():
+            if key in plugins.rig_tables():
+                if not isinstance(value, dict):
+                    raise ConfigError(
+                        f"{key} must be a table. Write [{key}] on a line, and its keys below it."
+                    )
+                tables[key] = tables.get(key, {}) | value
+            elif key not in Settings.__struct_fields__:
+                raise _misplaced(key, value)
+            elif key in _PATHS and isinstance(value, str | Path):
+                base = layer.expanduser().parent if isinstance(layer, Path) else Path()
+                keys[key] = str((base / Path(value).expanduser()).absolute())
+            else:
+                keys[key] = (
+                    value.strip().lower() if key in ("task", "learner") and isinstance(value, str) else value
+                )
+    settings = parse_table(Settings, keys)
+    for name, table in tables.items():
+        for key in table.keys() & Settings.__struct_fields__:
+            raise ConfigError(f"{key} is not a key of [{name}]. Move it above the file's first table.")
+    return Config(msgspec.structs.replace(settings, rig=plugins.canonical_rig(settings.rig)), tables)
+
+
+def _misplaced(key: str, value: Any) -> ConfigError:
+    if isinstance(value, dict):
+        return unknown_name("table", key, plugins.rig_tables())
+    if key in plugins.load_rig(Settings().rig).config.__struct_fields__:
+        return ConfigError(f"{key} is a key of [sim]. Put a line with [sim] above it.")
+    return unknown_name("key", key, Settings.__struct_fields__)
+
+
+def _check_version(version: Any, layer: object) -> None:
+    if isinstance(version, int) and version > VERSION:
+        raise ConfigError(
+            f"{layer} has version {version}, and this robotrl reads up to {VERSION}. Upgrade robotrl."
+        )
+
+
+def _without_none(table: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in table.items() if value is not None}

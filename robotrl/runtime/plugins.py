@@ -1,0 +1,47 @@
+"""Finds rigs and learners through entry points, ours as anyone's."""
+
+import functools
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any
+
+from robotrl.core.errors import ConfigError
+from robotrl.core.learner import Learner
+from robotrl.core.rig import RigPlugin
+from robotrl.core.tables import unknown_name
+
+
+@functools.cache
+def _installed(group: str) -> dict[str, EntryPoint]:
+    return {entry.name: entry for entry in entry_points(group=f"robotrl.{group}")}
+
+
+def rig_tables() -> set[str]:
+    return {name.partition(":")[0] for name in _installed("rigs")}
+
+
+def canonical_rig(name: str) -> str:
+    """An entry point names one rig, as "sim:cartpole" does, or takes any address, as "serial" does."""
+    scheme, _, address = (part.strip() for part in name.partition(":"))
+    scheme, rigs = scheme.lower(), _installed("rigs")
+    if (whole := f"{scheme}:{address.lower()}") in rigs:
+        return whole
+    if scheme not in rigs:
+        raise unknown_name("rig", name, (each if ":" in each else f"{each}:..." for each in rigs))
+    if not address:
+        raise ConfigError(
+            f"The rig {name!r} lacks its address. Write it after a colon, as in serial:/dev/ttyACM0."
+        )
+    return f"{scheme}:{address}"
+
+
+def load_rig(name: str) -> RigPlugin[Any]:
+    rigs = _installed("rigs")
+    plugin: RigPlugin[Any] = (rigs.get(name) or rigs[name.partition(":")[0]]).load()
+    return plugin
+
+
+def load_learner(name: str) -> type[Learner]:
+    if name not in _installed("learners"):
+        raise unknown_name("learner", name, _installed("learners"))
+    kind: type[Learner] = _installed("learners")[name].load()
+    return kind

@@ -1,0 +1,89 @@
+"""The checkpoint file: versioned, checksummed msgpack. docs/runs.md gives the format."""
+
+import math
+import zlib
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from robotrl.core.arrays import all_finite
+from robotrl.core.errors import ConfigError, RobotrlError
+from robotrl.core.packing import Packed, unpack
+from robotrl.core.task import Problem
+
+FORMAT = "robotrl-checkpoint"
+VERSION = 1
+MAX_BYTES = 256 << 20
+
+
+class Checkpoint(msgspec.Struct, frozen=True):
+    learner: str
+    problem: Problem
+    policy: Packed  # the best so far
+    snapshot: Packed  # all that the learner needs to go on
+    progress: dict[str, Any]  # the run's counts
+
+
+class _Envelope(msgspec.Struct):
+    format: str
+    version: int
+    crc32: int = 0
+    body: bytes = b""
+
+
+def encode(checkpoint: Checkpoint) -> bytes:
+    body = msgspec.msgpack.encode(checkpoint)
+    return msgspec.msgpack.encode(_Envelope(FORMAT, VERSION, zlib.crc32(body), body))
+
+
+def load(path: Path) -> Checkpoint:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise ValueError(f"it is over {MAX_BYTES >> 20} MiB")
+        envelope = msgspec.msgpack.decode(path.read_bytes(), type=_Envelope)
+        if envelope.format != FORMAT:
+            raise ValueError("it is not a robotrl checkpoint")
+        if envelope.version > VERSION:
+            raise RobotrlError(
+                f"{path} has format version {envelope.version}, and this robotrl reads up to {VERSION}. "
+                "Upgrade robotrl."
+            )
+        if zlib.crc32(envelope.body) != envelope.crc32:
+            raise ValueError("its checksum is wrong")
+        checkpoint = msgspec.msgpack.decode(envelope.body, type=Checkpoint)
+        if not (all_finite(unpack(checkpoint.policy)) and all_finite(unpack(checkpoint.snapshot))):
+            raise ValueError("it holds NaN")
+    except OSError as error:
+        raise RobotrlError(
+            f"Cannot read {path}: {error.strerror}. Restore it from a copy, or learn again."
+        ) from None
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        raise RobotrlError(
+            f"The checkpoint {path} is damaged ({error}). Restore it from a copy, or learn again into a new folder."
+        ) from None
+    return checkpoint
+
+
+def require_match(learned: Problem, offered: Problem, run: Path) -> None:
+    """Refuses a rig on which the policy's numbers would mean something else."""
+    if not math.isclose(learned.period, offered.period, rel_tol=0.01):
+        raise ConfigError(
+            f"{run} was learned at {1 / learned.period:g} Hz, and this rig runs at {1 / offered.period:g} Hz. "
+            f"Run it at {1 / learned.period:g} Hz, or learn again."
+        )
+    for kind in ("state", "actuators"):
+        then, now = (
+            ", ".join(f"{channel.name} ({channel.unit})" for channel in getattr(problem, kind))
+            for problem in (learned, offered)
+        )
+        if then != now:
+            raise ConfigError(
+                f"{run} was learned with {then}, and this rig has {now}. Learn again on this rig."
+            )
+    for before, after in zip(learned.actuators, offered.actuators, strict=True):
+        if not math.isclose(before.high, after.high, rel_tol=0.01):
+            raise ConfigError(
+                f"{run} was learned with {before.name} up to {before.high:g} {before.unit}, and this rig allows "
+                f"{after.high:g}. Set the same limit, or learn again on this rig."
+            )
