@@ -1,10 +1,12 @@
 """The actor: estimates the state, looks across the delay, and takes the command that a critic likes best."""
 
+import itertools
 import math
 
 import numpy as np
 
 from robotrl.core.arrays import Arrays, Floats
+from robotrl.core.errors import ConfigError
 from robotrl.core.task import Policy
 from robotrl.kernels import FLOAT, VECTOR, kernel, subkernel
 from robotrl.learners.dyna import critic
@@ -13,8 +15,16 @@ from robotrl.learners.dyna.critic import HOLD, POSITION_SPAN, TABLE, Table, loss
 from robotrl.learners.dyna.model import State, clip, correct, errors, follow, imagine, remember, step, wrap
 from robotrl.learners.dyna.setting import Setting
 from robotrl.learners.dyna.work import Work
+from robotrl.tasks.pendulum.rewards import UPRIGHT
 
 POLICY_ARRAYS = ("model", "typical_errors", "gains", "upright_value", "critic", "critic_grid")
+_SHAPES = {
+    "model": (m.COEFFICIENTS,),
+    "typical_errors": (2,),
+    "gains": (4,),
+    "upright_value": (4, 4),
+    "critic_grid": (4,),
+}
 
 _BANDWIDTHS = (10.0, 5.0)  # of the observer, for the joint and the pole, in natural frequencies
 _COMMANDS = 9
@@ -47,6 +57,15 @@ def knows_rig(policy: Arrays) -> bool:
     return bool(policy["model"][m.GRAVITY] > 0)
 
 
+def _check(policy: Arrays) -> None:
+    """Kernels check no index, so they must not meet arrays that no learner made."""
+    fits = all(name in policy and policy[name].shape == shape for name, shape in _SHAPES.items())
+    table = policy.get("critic", np.zeros(0))
+    fits = fits and table.ndim == 4 and (table.size == 0 or min(table.shape) >= 2)
+    if not (fits and 0 <= policy["model"][m.DELAY] <= m.LONGEST_DELAY and policy["model"][m.GRAVITY] >= 0):
+        raise ConfigError("The stored policy is damaged, or not dyna-actor-critic's. Learn a new one.")
+
+
 def observer_bandwidths(model: Floats) -> tuple[float, float]:
     frequency = m.natural_frequency(model)
     return _BANDWIDTHS[0] * frequency, _BANDWIDTHS[1] * frequency
@@ -61,8 +80,9 @@ class Actor(Policy):
 
     def load(self, policy: Arrays) -> None:
         """Swaps the policy, and keeps the estimate of the state."""
+        _check(policy)
         setting, mind, model, grid = self._setting, self.mind, policy["model"], policy["critic_grid"]
-        self._table = np.require(policy["critic"], np.uint16, ["C", "W", "A"])
+        self._table = np.array(policy["critic"], dtype=np.uint16, order="C")
         self._upright_value = np.array(policy["upright_value"], dtype=np.float64).ravel()
         mind[_PERIOD], mind[_FULL_DRIVE] = setting.period, setting.full_drive
         mind[_JOINT_ERROR], mind[_POLE_ERROR] = policy["typical_errors"]
@@ -97,15 +117,15 @@ class Actor(Policy):
         model, setting = self.mind[_MODEL:_SHARES].copy(), self._setting
         dt, reach = max(setting.period, self.mind[_GRID + HOLD] / 4), self.mind[_GRID + POSITION_SPAN]
         state, up_since = (0.0, 0.0, angle, 0.0), 0.0
-        for tick in range(1, round(seconds / dt)):
+        for tick in itertools.count(1):
             share = _choose(self.mind, self._table, *state)
             state = imagine(model, *state, share, dt)
             work.rehearsed_ticks += 1
             if setting.bounded and abs(state[0]) > reach:
                 return None
-            if abs(math.remainder(state[2], math.tau)) > 2 * _CALM_ANGLE:
+            if not abs(math.remainder(state[2], math.tau)) < UPRIGHT:
                 up_since = tick * dt
-                if not setting.swings:
+                if not setting.swings or up_since > seconds:
                     return None
             elif tick * dt - up_since > 2 * _CATCH_STEPS * self.mind[_GRID + HOLD]:
                 return up_since

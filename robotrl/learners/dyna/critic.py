@@ -35,7 +35,7 @@ _SAFE_SHARE = 0.7  # of the joint's reach, within which it should be able to sto
 _END_STOP_LOSS = 10.0  # for each second there, where hanging loses 1
 _OVERSPEED_LOSS = 0.3  # for each span beyond the grid
 _MOST_SWEEPS = 150
-_SETTLED = 0.001
+_SETTLED = 0.06  # a sweep's change, as a share of one hold's loss for hanging
 _CORNER, _BY_SPEED, _BY_ANGLE, _BY_SPIN, _SIDE, _SHIFT, _LOSS = range(7)
 
 
@@ -94,10 +94,13 @@ def improve_critic(setting: Setting, model: Floats, grid: Floats, work: Work) ->
     losses = np.broadcast_to(losses, shape).reshape(-1, len(offsets)).copy()
     values = np.zeros_like(losses)
     work.model_steps += 2 * len(moves)
+    # Until the way up has reached it, hanging still looks best, and its value keeps rising.
+    hanging = values.reshape(shape)[shape[0] // 2, -1, shape[2] // 2]
     for number in range(_MOST_SWEEPS):
+        before = hanging.min()
         change = sweep(values, losses, moves, 1 - weight, len(spins), len(spins) * len(angles), number % 2)
         work.backups += values.size * len(shares)
-        if change < _SETTLED:
+        if max(change, hanging.min() - before) < _SETTLED * weight:
             break
     table[:] = np.rint(np.clip(values - values.min(), 0.0, _WORST) / _TABLE_UNIT).reshape(shape)
     return table

@@ -11,7 +11,7 @@ from robotrl.learners.dyna.setting import Setting
 # Share of full drive, and seconds of the first push. Unlike pulses tell dead band, friction and drag apart.
 _PULSES = ((0.3, 0.08), (0.55, 0.13), (0.9, 0.08), (0.4, 0.16), (1.0, 0.12), (0.7, 0.2))
 _PUSH_TRAVEL = 0.08  # share of the reach at which a first push ends; the pulse goes about twice as far
-_WIDEST_PULSE = 0.35  # share of the reach
+_WIDEST_PULSE = 0.25  # share of the reach; a delay can carry a strong motor past that first limit
 _LOOK_AHEAD = 0.3  # s
 _OUT, _BACK, _STOP = range(3)
 
@@ -23,13 +23,13 @@ class Explorer(Policy):
         self._setting = setting
         self._action = np.zeros(1)
         self.pulses = 0  # begun so far
-        self._response = 0.0  # the most acceleration that a pulse has shown, for each share of drive
         self.begin()
 
     def begin(self) -> None:
         self._stage, self._left = _STOP, 0
         self._share = self._start = self._owed = 0.0
         self._pushed = 0
+        self._response = 0.0  # the last pulse's travel, over its share and the square of its push's ticks
 
     @property
     def between_pulses(self) -> bool:
@@ -38,10 +38,12 @@ class Explorer(Policy):
     def act(self, state: Floats) -> Floats:
         setting = self._setting
         position, speed = (state[:2] / setting.reach).tolist() if setting.jointed else (0.0, 0.0)
+        travel = abs(position - self._start)
+        if self._stage == _BACK:
+            self._response = max(self._response, travel / (abs(self._share) * self._pushed**2))
         if self.between_pulses:
             self._begin_pulse(position, speed)
         elif self._stage == _OUT:
-            travel = abs(position - self._start)
             if self._left == 0 or travel + abs(speed) * setting.period > _PUSH_TRAVEL:
                 self._stage, self._left = _BACK, 2 * self._pushed
         elif self._stage == _BACK and self._left == 0:
@@ -63,6 +65,10 @@ class Explorer(Policy):
         share, seconds = _PULSES[self.pulses % len(_PULSES)]
         heading = position + _LOOK_AHEAD * speed
         side = -math.copysign(1.0, heading) if abs(heading) > _PUSH_TRAVEL else (-1.0) ** self.pulses
-        self._stage, self._left, self._pushed = _OUT, self._setting.ticks(seconds), 0
+        ticks = self._setting.ticks(seconds)
+        if share * ticks**2 * self._response > _WIDEST_PULSE:
+            ticks = max(int(math.sqrt(_WIDEST_PULSE / (share * self._response))), 1)
+            share = min(share, _WIDEST_PULSE / self._response)
+        self._stage, self._left, self._pushed, self._response = _OUT, ticks, 0, 0.0
         self._share, self._start = side * share, position
         self.pulses += 1

@@ -34,8 +34,9 @@ def explain(setting: Setting, verdict: Verdict, policy: Arrays) -> str:
     if verdict == Verdict.NO_DRIVE:
         stuck = f"the {setting.part} is jammed" if setting.jointed else "the pivot is locked"
         return (
-            f"Even full drive has no effect on the {setting.part}: the motor is dead or unpowered, "
-            f"or {stuck}. Check the motor's supply and wires, and that the {setting.part} moves freely."
+            f"Even full drive has next to no effect on the {setting.part}: the motor is dead, "
+            f"unpowered or far too weak, or {stuck}. Check the motor's supply and wires, and that the "
+            f"{setting.part} moves freely."
         )
     if verdict == Verdict.NO_SWING:
         return (
@@ -48,6 +49,6 @@ def explain(setting: Setting, verdict: Verdict, policy: Arrays) -> str:
         return (
             f"The motor is too weak to {goal}{room}: that fails on the rig and in the model, where full "
             f"drive has {m.authority(policy['model']):.1%} of gravity's effect on the pole. Check the supply "
-            "voltage and the friction, or fit a stronger motor."
+            "voltage, the friction and the pivot, or fit a stronger motor."
         )
     return ""

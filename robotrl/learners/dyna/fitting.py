@@ -21,6 +21,7 @@ _FIRST_DELAYS = (0.005, 0.04)
 _MOST_ITERATIONS = 25
 _SETTLED = 0.05  # nats
 _CLEAR_EVIDENCE = 15.0  # nats
+_KNOCK = 15.0  # median errors
 _DRIFT = 0.5  # how far a coefficient is expected to move when the rig changes, as a share of itself
 
 
@@ -43,6 +44,9 @@ class Fitter:
     def __len__(self) -> int:
         return len(self._judged)
 
+    def travel(self) -> float:
+        return float(np.ptp(self._rows[:, POSITION]))
+
     def first_fit(self) -> Floats:
         """From nothing but the channels' sizes."""
         fits = []
@@ -58,7 +62,7 @@ class Fitter:
         centre, spread = self._guess, self._spread
         if stay_near:
             centre = start[self._free]
-            spread = _DRIFT * np.abs(centre) + 0.01 * spread
+            spread = _DRIFT * np.abs(centre) + 0.02 * spread
         model = self._descend(start, centre, spread)
         if self._setting.jointed:
             # A speed limit has no slope until it is met, so it is tried just under the fastest speed seen.
@@ -81,6 +85,14 @@ class Fitter:
     def typical_errors(self, model: Floats, bandwidths: tuple[float, float] = _BANDWIDTHS) -> Floats:
         """Of the joint and of the pole, outliers aside."""
         return self._scale(self._errors(model[None], bandwidths)[0])
+
+    def without_knocks(self, model: Floats) -> Floats:
+        """The rows, with the run of ticks broken wherever the pole suddenly left its predicted path."""
+        error = self._errors(model[None])[0, :, 1]
+        strange = np.abs(error) > _KNOCK * max(float(np.median(np.abs(error))), self._floor[1])
+        rows = self._rows.copy()
+        rows[self._judged[1:][strange[1:] & ~strange[:-1]], FOLLOWS] = 0
+        return rows
 
     def needs(self, model: Floats, *coefficients: int) -> bool:
         """Whether the rows clearly show the effect of these coefficients."""
@@ -156,7 +168,7 @@ def _unknowns(setting: Setting) -> tuple[np.ndarray[tuple[int], np.dtype[np.int6
     table = {
         m.DELAY: (0.01, 0.03, 0.0, m.LONGEST_DELAY),
         m.GRAVITY: (30.0, 100.0, 0.1, 2000.0),
-        m.PIVOT_DRAG: (0.0, 0.5, 0.0, 200.0),
+        m.PIVOT_DRAG: (0.0, 5.0, 0.0, 200.0),
     }
     if not setting.drive_step:
         table[m.DEAD_BAND] = (0.0, 0.1, 0.0, 0.7)

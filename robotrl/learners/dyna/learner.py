@@ -22,11 +22,16 @@ _FRUITLESS_ROUNDS = 4
 _GROWTH = 0.5  # of the rows kept: so many new ones are worth a job
 _CAUGHT_SECONDS = 0.4
 _PROOF_SECONDS = 2.5  # of standing under one policy
+_PROOF_EPISODES = 3  # successes in a row prove a policy too, even one that the model has no faith in
 _SETBACK_SECONDS, _SETBACK_EPISODES = 15.0, 6  # of failing, after which it starts afresh
 
 # Doubt grows while squared errors, in typical errors, are above the usual. Each tick counts only so much.
 _USUAL_SURPRISE, _MOST_SURPRISE = 4.0, 16.0
 _ALARM = 4.0
+_TOLERANCE_GROWTH, _MOST_TOLERANCE = (
+    1.3,
+    8.0,
+)  # after a false alarm, so that a rough rig is not refitted for ever
 _KNOCK_SECONDS = 0.25  # until the observer has got over a knock
 _EVIDENCE_SECONDS = 0.6  # after that, to tell a change by
 
@@ -47,6 +52,11 @@ class _Progress:
     doubted_ticks: float = 0.0
     changes: float = 0.0
     owes_job: float = 0.0
+    successes_in_a_row: float = 0.0
+    tolerance: float = 1.0  # what surprises are divided by
+
+    def forgive(self) -> None:
+        self.setbacks = self.failed_seconds = self.failed_episodes = 0
 
 
 class DynaActorCritic(Thinker):
@@ -88,6 +98,10 @@ class DynaActorCritic(Thinker):
 
     def end_episode(self, episode: Episode) -> None:
         progress = self._progress
+        progress.successes_in_a_row = progress.successes_in_a_row + 1 if episode.success else 0
+        if progress.successes_in_a_row >= _PROOF_EPISODES:
+            self.confident = True
+            progress.forgive()
         if not self._acting or self.roaming or self._stood >= self._proof_ticks:
             return
         progress.failed_seconds += episode.seconds
@@ -123,6 +137,9 @@ class DynaActorCritic(Thinker):
         if result["stale"]:
             experience.kept = experience.kept[int(result["stale"]) :]
             progress.changes += 1
+            progress.tolerance = 1.0
+        elif result["doubted"]:
+            progress.tolerance = min(progress.tolerance * _TOLERANCE_GROWTH, _MOST_TOLERANCE)
         if "typical_errors" not in result:
             if not self.roaming:
                 self._start_afresh()
@@ -155,8 +172,8 @@ class DynaActorCritic(Thinker):
         }
 
     def restore(self, snapshot: Arrays) -> None:
+        self._actor.load(snapshot)
         self._policy = {name: snapshot[name].copy() for name in POLICY_ARRAYS}
-        self._actor.load(self._policy)
         self._experience.restore(snapshot["kept_ticks"], snapshot["recent_ticks"])
         self._progress = progress = _Progress(*snapshot["progress"][: len(fields(_Progress))].tolist())
         self._explorer.pulses = int(progress.pulses)
@@ -193,7 +210,7 @@ class DynaActorCritic(Thinker):
 
     def _watch_predictions(self) -> None:
         """A cumulative-sum test, which also tells since when the predictions have been off."""
-        progress, surprise = self._progress, self._actor.mind.item(SURPRISE)
+        progress, surprise = self._progress, self._actor.mind.item(SURPRISE) / self._progress.tolerance
         if progress.doubt or surprise > _USUAL_SURPRISE:
             excess = min(surprise, _MOST_SURPRISE) - _USUAL_SURPRISE
             progress.doubt = max(progress.doubt + excess * self._setting.period, 0.0)
@@ -214,11 +231,10 @@ class DynaActorCritic(Thinker):
             if self._has_room() and not self._thinking:
                 grown = experience.waiting >= _GROWTH * len(experience.kept)
                 self.has_job = self.has_job or grown or self._stood == self._caught_ticks
-        elif self._proved >= self._proof_ticks and not self.confident:
-            self.confident = self._was_down and not (self._thinking or self.has_job)
-        if self._stood == self._proof_ticks:
-            progress = self._progress
-            progress.setbacks = progress.failed_seconds = progress.failed_episodes = 0
+        elif self._proved >= self._proof_ticks and self._progress.verdict == Verdict.LEARNABLE:
+            self._progress.forgive()
+            if not self.confident:
+                self.confident = self._was_down and not (self._thinking or self.has_job)
 
     def _alarmed(self) -> bool:
         progress = self._progress

@@ -1,5 +1,6 @@
 """One job: fit the model to the rows, and improve critic and actor in it if it has moved."""
 
+import contextlib
 import math
 from enum import IntEnum
 
@@ -20,8 +21,9 @@ _FEWEST_ROWS = 10
 _LEAST_AUTHORITY = 0.003
 _LOCKED_DRAG = 4.0  # in natural frequencies: twice what lets a pole swing at all
 _WORTH_A_POLICY = 1.1  # the old model's errors over the new one's
-_CHANGE_RATIO = 2.0
-_REHEARSAL_SECONDS = 15.0
+_CHANGE_RATIO, _CHANGE_EVIDENCE = 2.0, 25.0  # errors that one model adds; nats
+_CLEAR_TRAVEL = 0.03  # share of the joint's reach that must swing a free pole
+_REHEARSAL_SECONDS = 12.0  # for the pole to come up
 
 
 class Verdict(IntEnum):
@@ -37,10 +39,13 @@ class Verdict(IntEnum):
 def think(setting: Setting, job: Arrays) -> Thought:
     """The job holds `rows`, the `model` so far, and `doubted`: how many of the last rows it predicted badly.
 
-    The result holds `stale`, the number of leading rows to forget; `fit_quality`; and whatever else moved.
+    The result repeats `doubted`, and holds `stale`, the number of leading rows to forget. A model that can be
+    used adds `typical_errors` and `explained`; one that has moved, a policy. `verdict` comes with a policy or
+    in its place. The result is empty if the rows were of no use.
     """
     work = Work()
-    with np.errstate(all="ignore"):
+    result: Arrays = {}
+    with np.errstate(all="ignore"), contextlib.suppress(np.linalg.LinAlgError):
         result = _think(setting, job["rows"], job["model"], int(job["doubted"]), work)
     return Thought(result, work.seconds())
 
@@ -49,13 +54,18 @@ def _think(setting: Setting, rows: Floats, old: Floats, doubted: int, work: Work
     fitter, stale, first = Fitter(setting, rows, work), 0, old[m.GRAVITY] == 0
     if len(fitter) < _FEWEST_ROWS:
         return {}
-    model = fitter.first_fit() if first else fitter.refit(old)
+    if first:
+        model = fitter.first_fit()
+    else:
+        rows = fitter.without_knocks(old)
+        fitter = Fitter(setting, rows, work)
+        model = fitter.refit(old)
     if not first and 0 < doubted < len(rows):
         earlier, later = Fitter(setting, rows[:-doubted], work), Fitter(setting, rows[-doubted:], work)
         if (changed := _changed_model(earlier, later, old, model)) is not None:
             fitter, stale, model = later, len(rows) - doubted, changed
 
-    result: Arrays = {"stale": np.array(stale)}
+    result: Arrays = {"stale": np.array(stale), "doubted": np.array(doubted)}
     if fault := _fault(setting, fitter if first else None, model):
         return result | {"verdict": np.array(fault)}
     improved = (
@@ -83,7 +93,8 @@ def _changed_model(earlier: Fitter, later: Fitter, old: Floats, shared: Floats) 
     own = later.refit(old, stay_near=True)
     later_loses = _ratio(later.typical_errors(shared), later.typical_errors(own))
     earlier_loses = _ratio(earlier.typical_errors(shared), earlier.typical_errors(old))
-    return own if max(later_loses, earlier_loses) > _CHANGE_RATIO else None
+    evidence = later.misfit(shared) + earlier.misfit(shared) - later.misfit(own) - earlier.misfit(old)
+    return own if max(later_loses, earlier_loses) > _CHANGE_RATIO and evidence > _CHANGE_EVIDENCE else None
 
 
 def _ratio(worse: Floats, better: Floats) -> float:
@@ -95,7 +106,7 @@ def _fault(setting: Setting, explored: Fitter | None, model: Floats) -> Verdict 
     if explored and not explored.needs(model, m.GAIN, m.TORQUE):
         return Verdict.NO_DRIVE
     if explored and setting.jointed and not explored.needs(model, m.COUPLING):
-        return Verdict.NO_SWING
+        return Verdict.NO_SWING if explored.travel() > _CLEAR_TRAVEL * setting.reach else Verdict.NO_DRIVE
     if model[m.PIVOT_DRAG] > _LOCKED_DRAG * m.natural_frequency(model):
         return Verdict.NO_SWING
     return Verdict.NO_DRIVE if m.authority(model) < _LEAST_AUTHORITY else None
