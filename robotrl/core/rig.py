@@ -11,6 +11,7 @@ import msgspec
 
 from robotrl.core.arrays import Floats
 from robotrl.core.clock import Clock
+from robotrl.core.legs import Leg
 
 DEFAULT_PERIOD = 0.02
 
@@ -34,6 +35,7 @@ class RigSpec(msgspec.Struct, frozen=True):
     period: float
     # A turn-based world moves only when read, and jumps to its own start on any cue.
     turn_based: bool = False
+    legs: tuple[Leg, ...] = ()  # if it knows their shape; else the config has to give it
 
 
 class Cue(IntEnum):

@@ -1,0 +1,1 @@
+"""Walk fast and straight on four legs."""

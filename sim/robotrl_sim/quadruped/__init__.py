@@ -1,0 +1,1 @@
+"""`sim:quadruped`: a four-legged robot on hobby servos, in MuJoCo."""
