@@ -1,0 +1,1 @@
+"""Direct policy search: try parameters for an episode, hear the score."""
