@@ -11,7 +11,9 @@ from typer import Argument, Option
 if TYPE_CHECKING:
     from robotrl.runtime.results import Result
 
-Rig = Annotated[str | None, Option(metavar="R", help="sim:cartpole, sim:furuta, serial:PORT or gym:ID.")]
+Rig = Annotated[
+    str | None, Option(metavar="R", help="sim:cartpole, sim:furuta, sim:quadruped, serial:PORT or gym:ID.")
+]
 Seed = Annotated[int | None, Option(metavar="N", help="The same seed repeats a run on virtual time.")]
 Realtime = Annotated[
     bool | None, Option(help="Run a simulator at the speed of a real rig.", show_default=False)
@@ -27,16 +29,24 @@ _EXIT_STATUS = {"done": 0, "stopped": 0, "interrupted": 130, "fault": 1, "failed
 def learn(
     config: Annotated[Path | None, Argument(metavar="[CONFIG.toml]", help="Flags override it.")] = None,
     rig: Rig = None,
-    task: Annotated[str | None, Option(metavar="T", help="swingup or balance.")] = None,
+    task: Annotated[
+        str | None, Option(metavar="T", help="swingup, balance or walk.  [default: the rig's]")
+    ] = None,
     learner: Annotated[
-        str | None, Option(metavar="L", help="dyna-actor-critic, actor-critic or hill-climb.")
+        str | None,
+        Option(
+            metavar="L",
+            help="dyna-actor-critic, actor-critic, surrogate-climb, hill-climb, kohl-stone or cma-es.",
+        ),
     ] = None,
     seed: Seed = None,
     budget: Annotated[
         float | None, Option(metavar="RIG_SECONDS", help="Learn for this much rig time.")
     ] = None,
     steps: Annotated[int | None, Option(metavar="N", help="Learn for this many steps.")] = None,
-    trials: Annotated[int | None, Option(metavar="N", help="Learn for this many episodes.")] = None,
+    trials: Annotated[
+        int | None, Option(metavar="N", help="Learn for this many episodes, or traversals.")
+    ] = None,
     hz: Annotated[float | None, Option(metavar="N", help="The loop's rate.  [default: 50]")] = None,
     realtime: Realtime = None,
     telemetry: Telemetry = None,

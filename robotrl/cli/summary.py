@@ -34,7 +34,9 @@ def of_learning(result: LearnResult) -> str:
 
 def of_play(result: PlayResult) -> str:
     score = f"{result.successes} of {result.episodes} episodes succeeded"
-    if result.mean_return is not None:
+    if isinstance(result.mean_speed, float):
+        score += f", at a mean speed of {result.mean_speed:.3f} m/s"
+    elif result.mean_return is not None:
         score += f", with a mean return of {result.mean_return:.1f}"
     return "\n".join([f"{_HEADLINES[result.outcome]}: {score}.", *_troubles(result)])
 
@@ -47,6 +49,8 @@ def _effort(result: Result) -> str:
 
 def _troubles(result: Result) -> list[str]:
     lines = [f"Episodes: {result.episodes}. Falls: {result.falls}. End stops hit: {result.limit_hits}."]
+    if result.discarded:
+        lines.append(f"Episodes discarded for a sensor's fault: {result.discarded}.")
     if result.latency_us:
         lines.append(
             f"Sample in to command out: {result.latency_us['p50']:.0f} µs median, "

@@ -40,11 +40,15 @@ def run_episode(
         total += tick.reward if score is None else tick.sample.values.item(score)
 
     ending = tick.ending or Ending.TRUNCATED
-    whole = periods >= length or tick.sample.ending == Ending.TRUNCATED
+    whole = periods >= length or tick.sample.ending == Ending.TRUNCATED or task.finished
     success = whole and ending != Ending.TERMINATED and task.succeeded()
     tally.episodes += 1
     tally.successes += success
-    return Episode(tally.episodes, phase, tally.steps - first_step, periods * period, total, ending, success)
+    if task.discarded:
+        tally.discarded += 1
+        loop.listener.event("discarded", f"Episode {tally.episodes} was discarded. {task.discarded}")
+    steps = tally.steps - first_step
+    return Episode(tally.episodes, phase, steps, periods * period, total, ending, success, task.speed)
 
 
 def play(loop: Loop, policy: Policy, episodes: int, played: list[Episode]) -> None:

@@ -1,5 +1,6 @@
 """The one control loop: read, estimate, act, limit, write; then judge, learn and hand the tick on."""
 
+import contextlib
 import math
 from typing import Protocol
 
@@ -45,6 +46,7 @@ class Loop:
         self._in_episode = False
         self._joined = False  # the last tick belongs to this episode, and can begin a transition
         self._cue = Cue.NONE
+        self._hand: Hand | None = None
         self._start: tuple[float, float] | None = None  # on the host's clock, and on the rig's
         self._earlier_seconds, self._earlier_falls = tally.elapsed_seconds, tally.falls
 
@@ -92,8 +94,8 @@ class Loop:
 
     def enter(self, phase: Phase, hand: Hand | None = None) -> None:
         """Changes who drives, and arms or disarms to suit."""
-        if phase != self.supervisor.phase:
-            was_armed = self.supervisor.armed
+        if phase != self.supervisor.phase or hand is not self._hand:
+            was_armed, self._hand = self.supervisor.armed, hand
             self.supervisor.enter(phase)
             self.record.phase = phase
             if was_armed and not self.supervisor.armed:
@@ -103,6 +105,8 @@ class Loop:
                 self._cue = cue
                 self.rig.cue(cue)
             if self.supervisor.armed and not was_armed:
+                if self.task.limp_pose is not None:
+                    self.limiter.command[:] = self.task.limp_pose
                 self.rig.arm()
             if hand and hand.words:
                 self.listener.event("hand", hand.words)
@@ -124,8 +128,8 @@ class Loop:
                 if driver is not current:
                     current = driver
                     if isinstance(driver, Hand):
-                        policy = self.idle
-                        self.enter(Phase.WAITING, driver)
+                        policy = driver.holding or self.idle
+                        self.enter(phase if driver.holding else Phase.WAITING, driver)
                     else:
                         policy = driver
                         policy.begin()
@@ -133,6 +137,19 @@ class Loop:
                 driver = routine.send(self.tick(policy))
         except StopIteration:
             pass
+
+    def stop(self) -> None:
+        """Lets the task park the rig, even after a request to stop, and then disarms for good."""
+        supervisor = self.supervisor
+        if supervisor.armed:
+            requested, supervisor.stop_requested = supervisor.stop_requested, False
+            try:
+                with contextlib.suppress(Stopped):  # a second request does not wait
+                    self.follow(self.task.park(self.limiter.command.copy()), Phase.RESETTING)
+            finally:
+                supervisor.stop_requested |= requested
+        if not supervisor.ended:
+            self.enter(Phase.STOPPED)
 
     def update_tally(self) -> None:
         """Brings up to date the counts that no tick needs."""

@@ -8,6 +8,7 @@ class Tally(msgspec.Struct):
     periods: int = 0  # of rig time: the steps, and the samples skipped among them
     episodes: int = 0
     successes: int = 0
+    discarded: int = 0  # episodes that say nothing of their policy
     falls: int = 0
     limit_hits: int = 0
     brakings: int = 0  # ticks in which the limiter overrode the policy

@@ -57,9 +57,9 @@ class Trainer:
             episode = run_episode(loop, Phase.LEARNING, learner.begin_episode(), learner, self._keep_learning)
             self._end_episode(episode)
             if self._until_proven and learner.confident and self._passes_checks():
-                loop.enter(Phase.STOPPED)
+                loop.stop()
                 return
-        loop.enter(Phase.STOPPED)
+        loop.stop()
         if self._desk:
             self._desk.wrap_up()
             self.secure()

@@ -19,7 +19,7 @@ class Learner(ABC):
     # Fresh episodes in a row that the frozen policy must pass, once the learner is confident.
     checks: ClassVar[int] = 3
     # Rig seconds after which a run without a budget gives up.
-    patience: ClassVar[float] = 300.0
+    patience: float = 300.0
 
     # Its best policy has done well on the rig. The learner keeps this up to date.
     confident: bool = False
@@ -56,6 +56,10 @@ class Learner(ABC):
 
     @abstractmethod
     def restore(self, snapshot: Arrays) -> None: ...
+
+    def start_from(self, snapshot: Arrays) -> None:
+        """Takes what another run learned, perhaps on another rig."""
+        self.restore(snapshot)
 
     def signals(self) -> dict[str, float]:
         """Numbers to publish with a tick, such as the TD error."""

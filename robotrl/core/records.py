@@ -47,3 +47,4 @@ class Episode:
     total_reward: float
     ending: Ending
     success: bool
+    speed: float | None = None  # m/s, where the task measured one

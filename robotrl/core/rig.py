@@ -129,3 +129,11 @@ class RigPlugin(Generic[Table]):
     config: type[Table]  # its config table, named as the rig is before the colon
     open: Callable[[RigRequest[Table]], Rig]
     physical: bool  # runs on the wall clock whether asked to or not
+
+
+@dataclass(frozen=True)
+class Attachment(Generic[Table]):
+    """What an entry point in `robotrl.attachments` names: more sensors for any rig, on the wall clock."""
+
+    config: type[Table]  # it is used if the config has this table, named as the entry point is
+    wrap: Callable[[Rig, Table, Clock], Rig]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import msgspec
 
 from robotrl.core.arrays import Floats
+from robotrl.core.legs import Leg
 from robotrl.core.records import Tick
 from robotrl.core.rig import Channel, Cue, Sample
 
@@ -21,6 +22,7 @@ class Problem(msgspec.Struct, frozen=True):
     scales: tuple[float, ...]  # for each part of the state, a size that the task counts as large
     derived: tuple[str, ...] = ()  # the parts of the state that are estimated, and so lag, not sensed
     turn_based: bool = False
+    legs: tuple[Leg, ...] = ()
 
 
 class Policy(ABC):
@@ -47,10 +49,11 @@ class Steady(Policy):
 
 @dataclass(frozen=True, slots=True)
 class Hand:
-    """A request for a hand. The drive is off while it stands."""
+    """A request for a hand. The drive is off while it stands, unless a pose is to be held."""
 
     cue: Cue
     words: str
+    holding: Policy | None = None
 
 
 # Drives the rig outside episodes. It yields who is in charge of the next tick, and is sent that tick.
@@ -77,6 +80,11 @@ class Task(ABC):
     # When, on the rig's clock, the goal was first reached for good. None until then.
     reached_at: float | None = None
     falls: int = 0
+    limp_pose: Floats | None = None  # the command that moves nothing on arming, if that is not zero
+    # A task that ends its episodes itself says here how the last one went.
+    finished: bool = False  # it ran its course
+    discarded: str = ""  # why it says nothing of the policy
+    speed: float | None = None  # m/s
 
     @abstractmethod
     def observe(self, sample: Sample) -> bool:
@@ -105,6 +113,10 @@ class Task(ABC):
     @abstractmethod
     def succeeded(self) -> bool:
         """Whether the episode, had it run its full time, counts as a success."""
+
+    def park(self, command: Floats) -> Routine:
+        """Gets from the last command to where the drive may go off, within a second."""
+        yield from ()
 
     def at_limit(self, sample: Sample) -> bool:
         """Whether the rig touches an end stop."""

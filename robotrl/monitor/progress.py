@@ -68,7 +68,7 @@ class Progress:
         low, high = min(0.0, *self._returns), max(self._returns)
         steps = (len(_SPARKS) - 1) / (high - low or 1)
         sparks = "".join(_SPARKS[round((value - low) * steps)] for value in self._returns)
-        return f"{'returns':10} {sparks} {self._returns[-1]:.0f}"
+        return f"{'returns':10} {sparks} {self._returns[-1]:.{0 if high >= 10 else 2}f}"
 
     def _say(self, text: str) -> None:
         print(text, file=sys.stderr, flush=True)

@@ -17,7 +17,7 @@ from robotrl.runtime.config_file import read_config
 
 VERSION = 1
 BUDGETS = ("budget", "steps", "trials")
-_PATHS = ("start_from", "restart_with")
+_PATHS = ("start_from", "restart_with", "mjcf")
 
 
 class Settings(msgspec.Struct, frozen=True):
@@ -26,7 +26,7 @@ class Settings(msgspec.Struct, frozen=True):
     version: int = VERSION
     rig: str = "sim:cartpole"
     task: str | None = None
-    learner: str = "dyna-actor-critic"
+    learner: str | None = None
     seed: Annotated[int, Meta(ge=0, le=(1 << 63) - 1)] = 0
     budget: Annotated[float, Meta(gt=0)] | None = None
     steps: Annotated[int, Meta(gt=0, le=(1 << 63) - 1)] | None = None
@@ -43,7 +43,7 @@ class Settings(msgspec.Struct, frozen=True):
 @dataclass(frozen=True)
 class Config:
     settings: Settings
-    tables: dict[str, dict[str, Any]]  # each rig checks its own
+    tables: dict[str, dict[str, Any]]  # each rig, attachment and task checks its own
 
     def to_toml(self) -> bytes:
         document = _without_none(msgspec.to_builtins(self.settings))
@@ -63,18 +63,15 @@ def resolve(*layers: Path | Mapping[str, Any] | None) -> Config:
             raise ConfigError(f"{' and '.join(budgets)} each set the length of the run. Give only one.")
         if budgets:
             keys = {key: value for key, value in keys.items() if key not in BUDGETS}
-        for key, value in given.items():
-            if key in plugins.rig_tables():
+        for key, value in _anchored(given, layer).items():
+            if key in plugins.config_tables():
                 if not isinstance(value, dict):
                     raise ConfigError(
                         f"{key} must be a table. Write [{key}] on a line, and its keys below it."
                     )
-                tables[key] = tables.get(key, {}) | value
+                tables[key] = tables.get(key, {}) | _anchored(value, layer)
             elif key not in Settings.__struct_fields__:
                 raise _misplaced(key, value)
-            elif key in _PATHS and isinstance(value, str | Path):
-                base = layer.expanduser().parent if isinstance(layer, Path) else Path()
-                keys[key] = str((base / Path(value).expanduser()).absolute())
             else:
                 keys[key] = (
                     value.strip().lower() if key in ("task", "learner") and isinstance(value, str) else value
@@ -86,9 +83,16 @@ def resolve(*layers: Path | Mapping[str, Any] | None) -> Config:
     return Config(msgspec.structs.replace(settings, rig=plugins.canonical_rig(settings.rig)), tables)
 
 
+def _anchored(table: Mapping[str, Any], layer: object) -> dict[str, Any]:
+    """A path in a file is relative to that file."""
+    base = layer.expanduser().parent if isinstance(layer, Path) else Path()
+    paths = (key for key in _PATHS if isinstance(table.get(key), str | Path))
+    return {**table, **{key: str((base / Path(table[key]).expanduser()).absolute()) for key in paths}}
+
+
 def _misplaced(key: str, value: Any) -> ConfigError:
     if isinstance(value, dict):
-        return unknown_name("table", key, plugins.rig_tables())
+        return unknown_name("table", key, plugins.config_tables())
     if key in plugins.load_rig(Settings().rig).config.__struct_fields__:
         return ConfigError(f"{key} is a key of [sim]. Put a line with [sim] above it.")
     return unknown_name("key", key, Settings.__struct_fields__)

@@ -1,13 +1,15 @@
 """Finds rigs and learners through entry points, ours as anyone's."""
 
 import functools
+from collections.abc import Iterable
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
 from robotrl.core.errors import ConfigError
 from robotrl.core.learner import Learner
-from robotrl.core.rig import RigPlugin
+from robotrl.core.rig import Attachment, RigPlugin
 from robotrl.core.tables import unknown_name
+from robotrl.tasks.catalogue import TASK_TABLES
 
 
 @functools.cache
@@ -15,8 +17,12 @@ def _installed(group: str) -> dict[str, EntryPoint]:
     return {entry.name: entry for entry in entry_points(group=f"robotrl.{group}")}
 
 
-def rig_tables() -> set[str]:
-    return {name.partition(":")[0] for name in _installed("rigs")}
+def config_tables() -> set[str]:
+    return {
+        *(name.partition(":")[0] for name in _installed("rigs")),
+        *_installed("attachments"),
+        *TASK_TABLES,
+    }
 
 
 def canonical_rig(name: str) -> str:
@@ -38,6 +44,13 @@ def load_rig(name: str) -> RigPlugin[Any]:
     rigs = _installed("rigs")
     plugin: RigPlugin[Any] = (rigs.get(name) or rigs[name.partition(":")[0]]).load()
     return plugin
+
+
+def load_attachments(tables: Iterable[str]) -> dict[str, Attachment[Any]]:
+    """Those that these config tables ask for."""
+    return {
+        name: _installed("attachments")[name].load() for name in tables if name in _installed("attachments")
+    }
 
 
 def load_learner(name: str) -> type[Learner]:

@@ -113,6 +113,7 @@ class Reporter:
                 "return": float(episode.total_reward),
                 "ending": episode.ending.name.lower(),
                 "success": bool(episode.success),
+                **({} if episode.speed is None else {"speed": episode.speed}),
             },
         )
 

@@ -15,6 +15,7 @@ class Result(msgspec.Struct, kw_only=True):
     steps: int
     episodes: int
     successes: int
+    discarded: int
     falls: int
     limit_hits: int
     brakings: int
@@ -36,3 +37,4 @@ class LearnResult(Result, kw_only=True):
 
 class PlayResult(Result, kw_only=True):
     mean_return: float | None
+    mean_speed: float | msgspec.UnsetType | None = msgspec.UNSET  # m/s, for walk; a fall counts as 0

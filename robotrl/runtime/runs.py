@@ -51,14 +51,14 @@ def learn(
             session = Session(config, reporter, tally, rig_seed, undo)
             learner = session.kind(session.problem, np.random.default_rng(learner_seed))
             if stored and origin:
-                _restore(learner, stored, origin, session)
+                _restore(learner, stored, origin, session, resume)
             workshop = _workshop(learner, session, reporter, undo)
             trainer = Trainer(session.loop, learner, workshop, lambda: reporter.keep(encode))
 
             def encode() -> bytes:
                 progress = msgspec.structs.asdict(tally)
                 state = Checkpoint(
-                    settings.learner, session.problem, pack(trainer.best), pack(trainer.snapshot), progress
+                    session.learner, session.problem, pack(trainer.best), pack(trainer.snapshot), progress
                 )
                 return checkpoint.encode(state)
 
@@ -91,7 +91,9 @@ def play(run: Path, file: Path | None, flags: Mapping[str, Any], count: int, pro
         session.announce(run)
         session.run(lambda: episodes.play(session.loop, policy, count, played))
     mean_return = fmean(episode.total_reward for episode in played) if played else None
-    return _result(PlayResult, session, run, mean_return=mean_return)
+    speeds = [episode.speed for episode in played if episode.speed is not None]
+    more = {"mean_speed": fmean(speeds) if speeds else None} if session.problem.legs else {}
+    return _result(PlayResult, session, run, mean_return=mean_return, **more)
 
 
 def _budget(settings: Settings) -> Budget | None:
@@ -99,15 +101,17 @@ def _budget(settings: Settings) -> Budget | None:
     return Budget(*(limit or math.inf for limit in limits)) if any(limits) else None
 
 
-def _restore(learner: Learner, stored: Checkpoint, origin: Path, session: Session) -> None:
+def _restore(learner: Learner, stored: Checkpoint, origin: Path, session: Session, resume: bool) -> None:
     settings = session.config.settings
     if (stored.learner, stored.problem.task) != (settings.learner, settings.task):
         raise ConfigError(
             f"{origin} holds what {stored.learner} learned of {stored.problem.task}, which {settings.learner} "
             f"cannot go on with on {settings.task}. Use --learner {stored.learner} --task {stored.problem.task}."
         )
-    checkpoint.require_match(stored.problem, session.problem, origin)
-    learner.restore(unpack(stored.snapshot))
+    # What was learned of gaits is in shares of the legs' size, so it is a fair guess for any legs.
+    if resume or not stored.problem.legs:
+        checkpoint.require_match(stored.problem, session.problem, origin)
+    (learner.restore if resume else learner.start_from)(unpack(stored.snapshot))
 
 
 def _workshop(
@@ -118,7 +122,7 @@ def _workshop(
     settings = session.config.settings
     if not session.realtime:
         return ChargedWorkshop(learner, session.clock, settings.slowdown)
-    workshop = ProcessWorkshop(settings.learner, session.problem, reporter.event)
+    workshop = ProcessWorkshop(session.learner, session.problem, reporter.event)
     undo.callback(workshop.close)
     return workshop
 

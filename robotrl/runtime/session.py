@@ -14,11 +14,12 @@ import numpy as np
 from robotrl.control.loop import Loop
 from robotrl.control.supervisor import Stopped
 from robotrl.control.tally import Tally
+from robotrl.control.trainer import NotLearned
 from robotrl.core.clock import Clock, VirtualClock
 from robotrl.core.errors import ConfigError, RigFault, RobotrlError
 from robotrl.core.packing import unpack
 from robotrl.core.records import Phase
-from robotrl.core.rig import RigRequest
+from robotrl.core.rig import RigRequest, RigSpec
 from robotrl.core.tables import parse_table, unknown_name
 from robotrl.core.task import Policy, Problem
 from robotrl.runtime import plugins, realtime
@@ -27,8 +28,9 @@ from robotrl.runtime.reporter import Reporter, channels, plain
 from robotrl.runtime.wall_clock import WallClock
 from robotrl.storage import checkpoint, run_folder
 from robotrl.storage.checkpoint import Checkpoint
-from robotrl.tasks.catalogue import DEFAULT_TASK, TASKS
+from robotrl.tasks.catalogue import DEFAULT_LEARNERS, TASK_TABLES, TASKS, tasks_for
 from robotrl.tasks.pendulum.balance import Balance
+from robotrl.tasks.walk.settings import WALK
 
 
 class Outcome(StrEnum):
@@ -50,28 +52,39 @@ class Session:
     ) -> None:
         """Opens the rig, disarmed. `undo` gets what must be closed."""
         settings = config.settings
-        self.kind = plugins.load_learner(settings.learner)
-        task = settings.task or (self.kind.tasks or (DEFAULT_TASK,))[0]
-        if task not in TASKS:
-            raise unknown_name("task", task, TASKS)
-        if self.kind.tasks and task not in self.kind.tasks:
-            raise ConfigError(
-                f"{settings.learner} cannot learn {task}. Use --task {self.kind.tasks[0]}, or leave --learner out."
-            )
+        _check_pair(settings.task, settings.learner)  # before any hardware is opened
         scheme, _, address = settings.rig.partition(":")
-        plugin = plugins.load_rig(settings.rig)
-        table = parse_table(plugin.config, config.tables.get(scheme, {}), scheme)
-        self.realtime = settings.realtime or plugin.physical
+        plugin, attachments = plugins.load_rig(settings.rig), plugins.load_attachments(config.tables)
+        kinds = {scheme: plugin.config, **{name: each.config for name, each in attachments.items()}}
+        tables = {
+            name: parse_table(kind, config.tables.get(name, {}), name)
+            for name, kind in (kinds | TASK_TABLES).items()
+        }
+        self.realtime = settings.realtime or plugin.physical or bool(attachments)
         self.clock: Clock = WallClock() if self.realtime else VirtualClock()
         period = 1 / settings.hz if settings.hz else None
         rig = undo.enter_context(
-            plugin.open(RigRequest(address, table, period, int(seed.generate_state(1)[0]), self.clock))
+            plugin.open(
+                RigRequest(address, tables[scheme], period, int(seed.generate_state(1)[0]), self.clock)
+            )
         )
-        self.loop = Loop(rig, TASKS[task](rig.spec), self.clock, reporter, tally)
+        for name, attachment in attachments.items():
+            rig = undo.enter_context(attachment.wrap(rig, tables[name], self.clock))
+
+        task = settings.task or _default_task(rig.spec, settings.learner)
+        self.learner = settings.learner or DEFAULT_LEARNERS[task]
+        self.kind = plugins.load_learner(self.learner)
+        own = [tables[task]] if task in TASK_TABLES else []
+        self.loop = Loop(rig, TASKS[task](rig.spec, *own), self.clock, reporter, tally)
         self.problem = self.loop.task.problem
+        resolved = {name: msgspec.to_builtins(tables[name]) for name in (*kinds, task) if name in tables}
+        if rig.spec.legs and task == WALK:
+            resolved[task]["rig_legs"] = msgspec.to_builtins(rig.spec.legs)
         self.config = Config(
-            msgspec.structs.replace(settings, task=task, hz=round(1 / rig.spec.period, 6)),
-            config.tables | {scheme: msgspec.to_builtins(table)},
+            msgspec.structs.replace(
+                settings, task=task, learner=self.learner, hz=round(1 / rig.spec.period, 6)
+            ),
+            config.tables | resolved,
         )
         self.outcome, self.error = Outcome.DONE, ""
         self._reporter = reporter
@@ -92,9 +105,7 @@ class Session:
                     "Grant it in /etc/security/limits.conf.",
                 )
             try:
-                job()
-            except Stopped:
-                pass
+                self._park_after(job)
             except RobotrlError as error:
                 self.outcome = Outcome.FAULT if isinstance(error, RigFault) else Outcome.FAILED
                 self.error = str(error)
@@ -133,6 +144,16 @@ class Session:
         }
         self._reporter.begin(meta, self.status)
 
+    def _park_after(self, job: Callable[[], None]) -> None:
+        """After a fault nothing more is commanded: the rig's own safe state takes over."""
+        try:
+            with contextlib.suppress(Stopped):
+                job()
+        except NotLearned:
+            self.loop.stop()
+            raise
+        self.loop.stop()
+
     def _restart_with(self, run: Path) -> None:
         task, stored = self.loop.task, load_checkpoint(run)
         if not isinstance(task, Balance) or stored.problem.task != "swingup":
@@ -157,6 +178,23 @@ class Session:
             yield
 
 
+def _check_pair(task: str | None, learner: str | None) -> None:
+    able = plugins.load_learner(learner).tasks if learner else ()
+    if task and task not in TASKS:
+        raise unknown_name("task", task, TASKS)
+    if task and able and task not in able:
+        raise ConfigError(f"{learner} cannot learn {task}. Use --task {able[0]}, or leave --learner out.")
+
+
+def _default_task(spec: RigSpec, learner: str | None) -> str:
+    suited = tasks_for(spec)
+    able = plugins.load_learner(learner).tasks if learner else ()
+    for task in able or suited:
+        if task in suited:
+            return task
+    raise ConfigError(f"{learner} cannot learn {suited[0]}, which is this rig's task. Leave --learner out.")
+
+
 def load_checkpoint(run: Path) -> Checkpoint:
     return checkpoint.load(run_folder.require_run(run) / run_folder.CHECKPOINT)
 
@@ -165,5 +203,7 @@ def frozen_policy(stored: Checkpoint, run: Path, problem: Problem | None = None)
     """A run's best policy, checked against the problem that it is to face."""
     if problem:
         checkpoint.require_match(stored.problem, problem, run)
-    learner = plugins.load_learner(stored.learner)(stored.problem, np.random.default_rng(0))
+    # A gait is in shares of the legs' size, so it is made for the legs at hand.
+    learned = msgspec.structs.replace(stored.problem, legs=(problem or stored.problem).legs)
+    learner = plugins.load_learner(stored.learner)(learned, np.random.default_rng(0))
     return learner.frozen(unpack(stored.policy))

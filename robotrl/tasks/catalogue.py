@@ -2,10 +2,33 @@
 
 from collections.abc import Callable
 
+import msgspec
+
+from robotrl.core.legs import PITCH
 from robotrl.core.rig import RigSpec
 from robotrl.core.task import Task
 from robotrl.tasks.pendulum.balance import Balance
 from robotrl.tasks.pendulum.swingup import SwingUp
+from robotrl.tasks.walk.settings import WALK, WalkSettings
 
-TASKS: dict[str, Callable[[RigSpec], Task]] = {Balance.name: Balance, SwingUp.name: SwingUp}
-DEFAULT_TASK = SwingUp.name
+
+def _walk(spec: RigSpec, settings: WalkSettings | None = None) -> Task:
+    from robotrl.tasks.walk.task import Walk  # its kernels would slow every other task's start
+
+    return Walk(spec, settings)
+
+
+# Each is called with the rig's spec, and with its own config table if it has one.
+TASKS: dict[str, Callable[..., Task]] = {Balance.name: Balance, SwingUp.name: SwingUp, WALK: _walk}
+TASK_TABLES: dict[str, type[msgspec.Struct]] = {WALK: WalkSettings}
+DEFAULT_LEARNERS = {
+    Balance.name: "dyna-actor-critic",
+    SwingUp.name: "dyna-actor-critic",
+    WALK: "surrogate-climb",
+}
+
+
+def tasks_for(spec: RigSpec) -> tuple[str, ...]:
+    """Those that suit a rig, its default first."""
+    legged = spec.legs or any(channel.name == PITCH for channel in spec.sensors)
+    return (WALK,) if legged else (SwingUp.name, Balance.name)

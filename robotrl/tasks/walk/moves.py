@@ -1,0 +1,182 @@
+"""What the robot does between trials: stand up, lie down, face the wall, walk back, wait for a hand."""
+
+import math
+from collections.abc import Callable, Generator
+from typing import TypeVar
+
+import numpy as np
+
+from robotrl.core.arrays import Floats
+from robotrl.core.errors import RigFault
+from robotrl.core.records import Tick
+from robotrl.core.rig import Cue
+from robotrl.core.task import Hand, Policy, Steady
+from robotrl.tasks.walk.gait import LENGTH, PARAMETERS, START, Gait, swing_seconds
+from robotrl.tasks.walk.senses import FALLEN, LEVEL, PACE_SECONDS, Senses
+from robotrl.tasks.walk.stance import Stance
+from robotrl.tasks.walk.traversal import BLIND_SECONDS, FIX_PATIENCE, SETTLE_SECONDS
+
+STAND_UP_SECONDS = 1.0
+HOLD_SECONDS = 0.25  # to get all four feet down
+LIE_DOWN_SECONDS = 0.65
+HAND_PATIENCE = 120.0  # s
+_STILL_ANGLE, _STILL_DISTANCE = 0.06, 0.4  # rad, and leg lengths
+_FIRST_LOOK_SECONDS = 2.0
+_NO_HAND = Hand(Cue.NONE, "")
+_FACING = 0.06  # rad
+_TURN_PATIENCE = 6.0  # s
+_LOOK_ASIDE = 0.35  # rad
+_STUCK_SWINGS = 25  # a walk back that gains under half a leg's length in this many swings is stuck
+# Gaits for the way back, by how they differ from START. The first that works is kept.
+_WAYS_BACK: tuple[dict[str, float], ...] = (
+    {"length_m": 0.3},
+    {"length_m": 0.3, "front_z_m": 0.7, "rear_z_m": 0.7, "cycle_s": 0.7},
+    {"length_m": 0.3, "front_x_m": 0.7, "rear_x_m": 0.7, "cycle_s": 0.3},
+    {"length_m": 0.3, "front_x_m": 0.3, "rear_x_m": 0.3, "cycle_s": 0.3},
+)
+
+Result = TypeVar("Result")
+Move = Generator[Policy | Hand, Tick, Result]
+
+
+class Toppled(Exception):
+    """The robot fell over between trials."""
+
+
+class Moves:
+    def __init__(self, senses: Senses, stance: Stance, period: float) -> None:
+        self._senses, self._stance, self._period = senses, stance, period
+        self.stand = Steady(stance.standing)
+        self._on_the_spot = self._gait({}, stride=0.0)
+        self._ways_back = [self._gait(changes, stride=-1.0) for changes in _WAYS_BACK]
+
+    def ramp(self, start: Floats, end: Floats, seconds: float) -> Move[None]:
+        policy, change = Steady(start.copy()), end - start
+        start, ticks = start.copy(), math.ceil(seconds / self._period)
+        for tick in range(1, ticks + 1):
+            policy.action[:] = start + change * (1 - math.cos(math.pi * tick / ticks)) / 2
+            yield policy
+
+    def stand_up(self) -> Move[None]:
+        yield from self.ramp(self._senses.limp_pose(), self._stance.standing, STAND_UP_SECONDS)
+
+    def lie_down(self, pose: Floats) -> Move[None]:
+        if not np.allclose(pose, self._stance.lying, atol=0.1):
+            yield from self.ramp(pose, self._stance.standing, HOLD_SECONDS)
+            pose = self._stance.standing
+        yield from self.ramp(pose, self._stance.lying, LIE_DOWN_SECONDS)
+
+    def measure(self) -> Move[float | None]:
+        """Stands, and gives the distance to the wall, or None if it cannot be had."""
+        senses, start = self._senses, self._senses.time
+        distances: list[float] = []
+        while senses.time < start + SETTLE_SECONDS + FIX_PATIENCE:
+            yield from self._step(self.stand)
+            if senses.time >= start + SETTLE_SECONDS and (distance := senses.fix(distances)) is not None:
+                return distance
+        return None
+
+    def turn_to(self, aim: float) -> Move[bool]:
+        senses, start = self._senses, self._senses.time
+        senses.aim = aim
+        yield from self._step(self.stand)
+        yield from self._trot(
+            self._on_the_spot, lambda: abs(senses.heading) > _FACING and senses.time < start + _TURN_PATIENCE
+        )
+        return abs(senses.heading) < 3 * _FACING
+
+    def square_up(self) -> Move[None]:
+        """Finds the wall's direction from a look to each side, since the IMU's yaw drifts."""
+        senses, locator = self._senses, self._senses.locator
+        looks = []
+        for aim in (_LOOK_ASIDE, -_LOOK_ASIDE):
+            yield from self.turn_to(aim)
+            if (distance := (yield from self.measure())) is not None:
+                angle = senses.heading + aim
+                looks.append((math.tan(angle), distance))
+        senses.aim = 0.0
+        if len(looks) == 2 and looks[0][0] - looks[1][0] > _LOOK_ASIDE:
+            # Each distance is too long by the factor 1 / (1 + tan(angle) × tan(the error)), but for a constant.
+            (left, by_left), (right, by_right) = looks
+            error = math.atan2(by_right - by_left, by_left * left - by_right * right)
+            locator.straight += min(max(error, -_LOOK_ASIDE), _LOOK_ASIDE)
+
+    def walk_back(self, home: float) -> Move[bool]:
+        """Returns False if no gait gets it there, or if it loses sight of the wall."""
+        senses = self._senses
+        for _ in self._ways_back:
+            arrived = yield from self._back_with(self._ways_back[0], home)
+            if arrived or senses.time - senses.seen_at > BLIND_SECONDS:
+                return arrived
+            self._ways_back.append(self._ways_back.pop(0))
+        return False
+
+    def is_laid_out(self) -> Move[bool]:
+        """Looks, with the servos off, whether it lies level and has its readings."""
+        senses = self._senses
+        yield _NO_HAND
+        start = senses.time
+        while senses.time < start + _FIRST_LOOK_SECONDS:
+            yield _NO_HAND
+            if senses.tilt < LEVEL and math.isfinite(senses.locator.distance + senses.limp_pose().sum()):
+                return True
+        return False
+
+    def wait_for(self, hand: Hand, ready: Callable[[], bool], seconds: float) -> Move[None]:
+        """Until the robot has been level, still and `ready` for a time."""
+        senses, locator = self._senses, self._senses.locator
+        yield hand
+        start = since = senses.time
+        yaw, tilt, distance = senses.yaw, senses.tilt, math.inf
+        while senses.time < since + seconds or not math.isfinite(locator.distance + senses.limp_pose().sum()):
+            yield hand
+            moved = (
+                abs(math.remainder(senses.yaw - yaw, math.tau)) + abs(senses.tilt - tilt) > _STILL_ANGLE
+                or abs(locator.clearance - distance) > _STILL_DISTANCE * self._stance.leg_length
+            )
+            blind = senses.time - senses.seen_at > BLIND_SECONDS
+            if moved or blind or senses.tilt > LEVEL or not ready():
+                since, yaw, tilt, distance = senses.time, senses.yaw, senses.tilt, senses.state.item(-1)
+            if senses.time > start + HAND_PATIENCE:
+                sight = f"gives no reading. {locator.remedy}" if blind else f"gives {distance:.2f} m."
+                raise RigFault(
+                    f"Waited {HAND_PATIENCE:.0f} s for a hand: {hand.words} The IMU reads "
+                    f"{math.degrees(senses.tilt):.0f}° from level. {locator.name} {sight}"
+                )
+
+    def _back_with(self, gait: Gait, home: float) -> Move[bool]:
+        senses, locator, leg = self._senses, self._senses.locator, self._stance.leg_length
+        patience = _STUCK_SWINGS * swing_seconds(self._stance) + PACE_SECONDS
+        furthest, gained_at, arrived = senses.state.item(-1), senses.time, False
+
+        def on_the_way() -> bool:
+            nonlocal furthest, gained_at, arrived
+            senses.aim = locator.lane
+            if locator.distance > furthest + leg / 2:
+                furthest, gained_at = locator.distance, senses.time
+            arrived = locator.distance > home - leg / 4
+            return not arrived and senses.time < min(gained_at + patience, senses.seen_at + BLIND_SECONDS)
+
+        yield from self._trot(gait, on_the_way)
+        senses.aim = 0.0
+        return arrived
+
+    def _trot(self, gait: Gait, go_on: Callable[[], bool]) -> Move[None]:
+        senses = self._senses
+        senses.going = go_on()
+        while senses.going or senses.pace > 0:
+            yield from self._step(gait)
+            senses.going = senses.going and go_on()
+
+    def _step(self, policy: Policy) -> Move[None]:
+        yield policy
+        if self._senses.tilt > FALLEN:
+            raise Toppled
+
+    def _gait(self, changes: dict[str, float], stride: float) -> Gait:
+        point = np.array(
+            [changes.get(each.name, share) for each, share in zip(PARAMETERS, START, strict=True)]
+        )
+        gait = Gait(self._stance, point, self._period)
+        gait.values[LENGTH] *= stride
+        return gait

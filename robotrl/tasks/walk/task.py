@@ -1,0 +1,178 @@
+"""`walk`: trot towards a wall as fast as possible, then walk back. An episode is one traversal."""
+
+import math
+
+from robotrl.core.arrays import Floats
+from robotrl.core.errors import ConfigError, RigFault
+from robotrl.core.records import Tick
+from robotrl.core.rig import Cue, Ending, RigSpec, Sample
+from robotrl.core.task import Hand, Policy, Problem, Routine, Task
+from robotrl.tasks.walk.locating import RangeFinder
+from robotrl.tasks.walk.moves import Move, Moves, Toppled
+from robotrl.tasks.walk.senses import STATE, Senses
+from robotrl.tasks.walk.settings import WALK, WalkSettings
+from robotrl.tasks.walk.stance import Stance
+from robotrl.tasks.walk.traversal import FIX_PATIENCE, WALL_MARGIN, Traversal
+
+_LEAST_ROOM = 3.0  # leg lengths to walk in
+_NEAR_HOME = 1.5  # leg lengths
+_ASKEW = 0.15  # rad; a trial does not start further off its heading
+_SQUARE_UP_SECONDS = 180.0
+_FRESH_VOLTS = 0.3  # above the least allowed
+_PLACED_STILL, _CARRIED_STILL = 2.0, 0.6  # s
+_MOST_SETBACKS = 5  # in a row: discarded trials, or tries to get to the start
+
+_PLACE = "Lay the robot at its start, legs folded, facing the wall, and step away."
+_FIRST = Hand(Cue.LIFT, f"The robot is not level, or lacks a reading. {_PLACE}")
+_FELL = Hand(Cue.LIFT, f"The robot fell. {_PLACE}")
+_LOST = Hand(Cue.LIFT, f"The robot cannot get back by itself. {_PLACE}")
+_FLAT = Hand(Cue.LIFT, f"The battery is low. Change it. {_PLACE}")
+
+
+class Walk(Task):
+    """The last tick's reward, and so the return, is the speed in m/s. A fall or a veer earns 0."""
+
+    def __init__(self, spec: RigSpec, settings: WalkSettings | None = None) -> None:
+        self._settings = settings = settings or WalkSettings()
+        legs = settings.legs or spec.legs or settings.rig_legs
+        if not legs:
+            raise ConfigError(
+                f"walk needs the shape of four legs, and {spec.identity} does not tell it. If it has legs, "
+                "describe them in [[walk.legs]], as docs/quadruped.md shows."
+            )
+        self._stance = stance = Stance(legs, spec.actuators)
+        self._senses = Senses(spec, stance, settings.track)
+        self._moves = Moves(self._senses, stance, spec.period)
+        self._carry = Hand(Cue.LIFT, "Carry the robot back to its start, facing the wall.", self._moves.stand)
+        self.state, self.limp_pose = self._senses.state, stance.lying
+        self.episode_seconds = settings.seconds + 2 * FIX_PATIENCE  # a traversal ends itself sooner
+        scales = (_ASKEW, 1.0, _ASKEW, stance.leg_length)
+        self.problem = Problem(WALK, STATE, spec.actuators, spec.period, scales, legs=legs)
+        self._home = self._start = math.nan  # m from the wall
+        self._squared_at = -math.inf
+        self._need: Hand | None = None
+        self._trial: Traversal | None = None
+        self._discards = 0
+
+    def observe(self, sample: Sample) -> bool:
+        return self._senses.update(sample)
+
+    def prepare(self) -> Routine:
+        senses, locator = self._senses, self._senses.locator
+        if not (yield from self._moves.is_laid_out()):
+            yield from self._moves.wait_for(_FIRST, lambda: True, _PLACED_STILL)
+        locator.placed(senses.yaw)
+        yield from self._moves.stand_up()
+        try:
+            home = yield from self._moves.measure()
+        except Toppled:
+            raise RigFault(
+                "The robot fell over while it stood up. Check each servo's direction and zero against the legs' "
+                "geometry, and that the servos are strong enough."
+            ) from None
+        if home is None:
+            raise RigFault(f"{locator.name} gives no steady reading. {locator.remedy}")
+        least = (WALL_MARGIN + _LEAST_ROOM) * self._stance.leg_length
+        if home < least:
+            raise RigFault(
+                f"The robot has {home:.2f} m ahead of it, and needs {least:.2f} m. Give it more room."
+            )
+        self._home = home
+
+    def reset(self, fresh: bool) -> Routine:
+        senses, locator = self._senses, self._senses.locator
+        if self._discards >= _MOST_SETBACKS:
+            raise RigFault(f"{self._discards} trials in a row were discarded. {self.discarded}")
+        for _ in range(_MOST_SETBACKS):
+            try:
+                if self._need:
+                    yield from self._be_placed(self._need)
+                if (yield from self._get_to_start()):
+                    return
+                yield from self._moves.lie_down(self._stance.standing)
+                self._need = _FLAT if senses.spare_volts() < 0 else _LOST
+            except Toppled:
+                self.falls += 1
+                self._need = _FELL
+        raise RigFault(
+            f"The robot failed to get to its start {_MOST_SETBACKS} times in a row. Check its servos and its "
+            f"battery. {locator.remedy}"
+        )
+
+    def rest(self) -> Policy:
+        return self._moves.stand
+
+    def park(self, command: Floats) -> Routine:
+        if self._need is not _FELL:
+            yield from self._moves.lie_down(command)
+
+    def begin_episode(self, roaming: bool) -> None:
+        self._trial = Traversal(self._senses, self._start, self._settings.seconds, self._stance.leg_length)
+        self.finished, self.discarded, self.speed = False, "", None
+
+    def judge(self, tick: Tick) -> None:
+        trial, locator = self._trial, self._senses.locator
+        assert trial is not None
+        trial.follow()
+        if not trial.over:
+            return
+        tick.ending = Ending.TERMINATED if trial.fell or trial.veered else Ending.TRUNCATED
+        if trial.spoiled:
+            self._discards += 1
+            self.discarded = f"{locator.name} {trial.spoiled}. {locator.remedy}"
+            return
+        self._discards, self.finished = 0, True
+        self.speed = tick.reward = trial.speed
+        if trial.fell:
+            self.falls += 1
+            self._need = _FELL
+
+    def succeeded(self) -> bool:
+        return self.speed is not None and self.speed > 0
+
+    def _get_to_start(self) -> Move[bool]:
+        senses, moves = self._senses, self._moves
+        senses.going = False
+        if senses.spare_volts() < 0:
+            return False
+        if self._settings.back == "hand":
+            if not self._is_home() or abs(senses.heading) > _ASKEW:
+                yield from moves.wait_for(self._carry, self._is_on_the_mark, _CARRIED_STILL)
+                senses.locator.placed(senses.yaw)
+        else:
+            if abs(senses.heading) > 2 * _ASKEW:
+                yield from moves.turn_to(0.0)
+            if not self._is_home() and not (yield from moves.walk_back(self._home)):
+                return False
+            if (
+                isinstance(senses.locator, RangeFinder)
+                and senses.time > self._squared_at + _SQUARE_UP_SECONDS
+            ):
+                yield from moves.square_up()
+                self._squared_at = senses.time
+                yield from moves.turn_to(0.0)
+            elif abs(senses.heading) > _ASKEW:
+                yield from moves.turn_to(0.0)
+        start = yield from moves.measure()
+        self._start = start or math.nan
+        return self._start > self._home - 2 * _NEAR_HOME * self._stance.leg_length
+
+    def _is_home(self) -> bool:
+        return self.state.item(-1) > self._home - _NEAR_HOME * self._stance.leg_length
+
+    def _is_on_the_mark(self) -> bool:
+        return abs(self.state.item(-1) - self._home) < _NEAR_HOME * self._stance.leg_length
+
+    def _be_placed(self, hand: Hand) -> Routine:
+        senses = self._senses
+        senses.going, senses.pace, senses.aim = False, 0.0, 0.0
+        least_volts = _FRESH_VOLTS if hand is _FLAT else -math.inf
+
+        def ready() -> bool:
+            # Which way the wall lies is not known until the hand has let go.
+            senses.locator.placed(senses.yaw)
+            return self._is_on_the_mark() and senses.spare_volts() >= least_volts
+
+        yield from self._moves.wait_for(hand, ready, _PLACED_STILL)
+        self._need = None
+        yield from self._moves.stand_up()
