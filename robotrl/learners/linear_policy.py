@@ -15,17 +15,23 @@ PAST_COMMANDS = 2  # strides of them; they stand in for the delay, which no lear
 class LinearPolicy(Policy):
     """Acts in every tick on `gains` · inputs + `spread` × noise, with the noise held for a stride.
 
-    The inputs are the state over the task's scales, then the mean command of each past stride.
+    The inputs are the state over the task's scales, then the mean command of each past stride. If
+    `smooth`, estimated velocities are averaged over about a stride: their noise would bias a critic.
     """
 
-    def __init__(self, problem: Problem, gains: Floats | None = None, noise: Noise | None = None) -> None:
+    def __init__(
+        self, problem: Problem, gains: Floats | None = None, noise: Noise | None = None, smooth: bool = False
+    ) -> None:
         self.stride = max(1, round(STRIDE_SECONDS / problem.period))
         self.gains = np.zeros(len(problem.state) + PAST_COMMANDS) if gains is None else gains
         self.spread = 0.0  # standard deviation, as a share of full drive
         # A ring with a row a tick: the inputs, then the share of full drive that was applied.
         self.history = np.zeros((PAST_COMMANDS * self.stride + 1, len(self.gains) + 1))
         self.ticks = 0
-        self._scales = np.array(problem.scales)
+        fading = (self.stride - 1) / (self.stride + 1) if smooth else 0.0
+        self._shaping = np.array(
+            [problem.scales, [fading * (each.name in problem.derived) for each in problem.state]]
+        )
         self._full_drive = problem.actuators[0].high
         self._noise, self._deviation = noise, 0.0
         self._action = np.zeros(1)
@@ -35,7 +41,7 @@ class LinearPolicy(Policy):
         self.ticks = 0
 
     def act(self, state: Floats) -> Floats:
-        mean = _mean_action(self.gains, state, self._scales, self.history, self.ticks, self.stride)
+        mean = _mean_action(self.gains, state, self._shaping, self.history, self.ticks, self.stride)
         self._action[0] = (mean + self._deviation) * self._full_drive
         return self._action
 
@@ -54,14 +60,15 @@ def mean_command(history: Floats, first: int, stride: int) -> float:
     return total / stride
 
 
-@kernel(VECTOR, VECTOR, VECTOR, MATRIX, INT, INT)
+@kernel(VECTOR, VECTOR, MATRIX, MATRIX, INT, INT)
 def _mean_action(
-    gains: Floats, state: Floats, scales: Floats, history: Floats, tick: int, stride: int
+    gains: Floats, state: Floats, shaping: Floats, history: Floats, tick: int, stride: int
 ) -> float:
     row, mean = tick % len(history), 0.0
     for each in range(len(gains)):
         if each < len(state):
-            history[row, each] = state[each] / scales[each]
+            scale, fading = shaping[0, each], shaping[1, each] * (tick > 0)
+            history[row, each] = fading * history[row - 1, each] + (1 - fading) * state[each] / scale
         else:
             history[row, each] = mean_command(history, tick - (each - len(state) + 1) * stride, stride)
         mean += gains[each] * history[row, each]
