@@ -23,7 +23,7 @@ _SHAPES = {
     "typical_errors": (2,),
     "gains": (4,),
     "upright_value": (4, 4),
-    "critic_grid": (4,),
+    "critic_grid": (critic.GRID_ENTRIES,),
 }
 
 _BANDWIDTHS = (10.0, 5.0)  # of the observer, for the joint and the pole, in natural frequencies
@@ -40,7 +40,8 @@ _STRANGE = 25.0  # a squared error, in typical errors
 
 # One vector holds all that the kernels need, because each array passed to them costs time in every tick.
 _PERIOD, _FULL_DRIVE, _EFFORT_LOSS, _JOINT_ERROR, _POLE_ERROR, _CHOICES = range(6)
-_TRUST, _GAINS, _GRID, _MODEL = 6, 10, 14, 18
+_TRUST, _GAINS, _GRID = 6, 10, 14
+_MODEL = _GRID + critic.GRID_ENTRIES
 _SHARES = _MODEL + m.COEFFICIENTS
 _STARTED = _SHARES + _COMMANDS
 _SENT, _BALANCING, SURPRISE, _MISS, _ESTIMATE = range(_STARTED + 1, _STARTED + 6)

@@ -21,16 +21,19 @@ from robotrl.learners.dyna.work import Work
 Table = NDArray[np.uint16]
 TABLE = numba.uint16[:, :, :, ::1]
 
-# What a grid covers, either way from zero, and the seconds for which it holds a command. A stored format.
-POSITION_SPAN, SPEED_SPAN, SPIN_SPAN, HOLD = range(4)
+# A grid, in stored order: what it covers either way, the seconds for which it holds a command, and its warp.
+POSITION_SPAN, SPEED_SPAN, SPIN_SPAN, HOLD, CROWDING, TAPER, CARRY = range(7)
+GRID_ENTRIES = 7
 
 HORIZON = 25.0  # the discount's time constant, in radians of the pole's natural swing
 _HOLD_PHASE = 0.4  # in the same measure
 _WORST = 4.0  # the most loss that a table holds, where 1 is hanging for ever
 _TABLE_UNIT = _WORST / 65535
 _CROWDING = 1.0  # the angle's nodes are 1 + this times closer at the top than if evenly spaced
+_TAPER = 0.7  # the spin's span is narrower at the top by this share
 _SHAPE_WITH_JOINT, _SHAPE_POLE_ALONE = (11, 17, 21, 13), (2, 41, 61, 2)
 _COMMANDS = 5
+_USEFUL_AUTHORITY = 2.5
 _SAFE_SHARE = 0.7  # of the joint's reach, within which it should be able to stop
 _END_STOP_LOSS = 10.0  # for each second there, where hanging loses 1
 _OVERSPEED_LOSS = 0.3  # for each span beyond the grid
@@ -40,7 +43,7 @@ _CORNER, _BY_SPEED, _BY_ANGLE, _BY_SPIN, _SIDE, _SHIFT, _LOSS = range(7)
 
 
 def no_critic() -> tuple[Table, Floats]:
-    return np.zeros((0, 0, 0, 0), np.uint16), np.ones(4)
+    return np.zeros((0, 0, 0, 0), np.uint16), np.ones(GRID_ENTRIES)
 
 
 def grid_for(setting: Setting, model: Floats) -> Floats:
@@ -50,19 +53,22 @@ def grid_for(setting: Setting, model: Floats) -> Floats:
     if setting.jointed:
         gain, lever = abs(model[m.GAIN]), 1 / abs(model[m.COUPLING])
         position = setting.reach if setting.bounded else max(setting.reach, 3 * lever)
+        # The least of: its limit, what drag allows, what it can stop from, what flings the pole right up.
         speed = min(
             model[m.TOP_SPEED],
             1.1 * gain / (model[m.DRAG] + 1e-9),
             math.sqrt(1.3 * gain * position),
             1.5 * frequency * lever,
         )
+    # A pole that falls from the top passes the bottom at twice its natural frequency, more on a light cart.
     spin = min(2.6 * frequency / math.sqrt(1 - model[m.RECOIL]), model[m.TOP_SPIN])
-    return np.array([position, speed, spin, max(_HOLD_PHASE / frequency, setting.period)])
+    hold = max(_HOLD_PHASE / frequency, setting.period)
+    return np.array([position, speed, spin, hold, _CROWDING, _TAPER, model[m.COUPLING]])
 
 
 def commands_to_try(setting: Setting, model: Floats, grid: Floats, count: int) -> Floats:
     """Shares of full drive, evenly spaced in effect, and no stronger than a swing-up has use for."""
-    useful = 2.5 / m.authority(model)
+    useful = _USEFUL_AUTHORITY / m.authority(model)
     if setting.jointed:
         useful += (model[m.DRAG] * grid[SPEED_SPAN] + model[m.FRICTION]) / abs(model[m.GAIN])
     efforts = np.linspace(-1.0, 1.0, count) * min(useful, 1.0)
@@ -81,8 +87,8 @@ def improve_critic(setting: Setting, model: Floats, grid: Floats, work: Work) ->
     shape = _SHAPE_WITH_JOINT if setting.jointed else _SHAPE_POLE_ALONE
     speeds, spins, offsets = (np.linspace(-1.0, 1.0, shape[axis]) for axis in (0, 2, 3))
     evenly = np.linspace(0.0, 1.0, shape[1])
-    angles = math.pi * evenly / (1 + _CROWDING * (1 - evenly))
-    speeds, spins = speeds * grid[SPEED_SPAN], spins * grid[SPIN_SPAN]
+    angles = math.pi * evenly / (1 + grid[CROWDING] * (1 - evenly))
+    speeds = speeds * grid[SPEED_SPAN]
     shares = commands_to_try(setting, model, grid, _COMMANDS)
     weight = loss_per_hold(model, grid)
 
@@ -133,16 +139,25 @@ def _place(share: float, nodes: int) -> tuple[int, float]:
 
 
 @subkernel
+def _spin_axis(grid: Floats, speed: float, angle: float) -> tuple[float, float]:
+    """The middle of the spin's nodes, and their span. They follow a swing, which then blurs less."""
+    return -grid[CARRY] * math.cos(angle) * speed, grid[SPIN_SPAN] * (
+        1 - grid[TAPER] * (1 - angle / math.pi) ** 2
+    )
+
+
+@subkernel
 def _locate(
     table: Table, grid: Floats, state: State
 ) -> tuple[int, int, int, float, float, float, float, float]:
     """The cell of a state on the first three axes, its place in it, its side, and the loss for overspeed."""
     angle = wrap(state[2])
     side = -1.0 if angle < 0 else 1.0
-    speed, spin = side * state[1] / grid[SPEED_SPAN], side * state[3] / grid[SPIN_SPAN]
     turn = side * angle / math.pi
+    middle, span = _spin_axis(grid, side * state[1], side * angle)
+    speed, spin = side * state[1] / grid[SPEED_SPAN], (side * state[3] - middle) / span
     i, by_speed = _place(speed, table.shape[0])
-    j, by_angle = _place(2 * turn * (1 + _CROWDING) / (1 + _CROWDING * turn) - 1, table.shape[1])
+    j, by_angle = _place(2 * turn * (1 + grid[CROWDING]) / (1 + grid[CROWDING] * turn) - 1, table.shape[1])
     k, by_spin = _place(spin, table.shape[2])
     overspeed = abs(speed - clip(speed, 1.0)) + abs(spin - clip(spin, 1.0))
     return i, j, k, by_speed, by_angle, by_spin, side, _OVERSPEED_LOSS * overspeed
@@ -178,7 +193,9 @@ def _list_moves(
     row = 0
     for speed in speeds:
         for angle in angles:
-            for spin in spins:
+            middle, span = _spin_axis(grid, speed, angle)
+            for node in spins:
+                spin = middle + span * node
                 for share in shares:
                     # Nodes for a joint that the rig does not have stay where they are.
                     state = imagine(

@@ -7,13 +7,15 @@ import numpy as np
 from robotrl.core.arrays import Arrays
 from robotrl.core.learner import Thinker, Thought
 from robotrl.core.records import Episode, Tick
+from robotrl.core.rig import Ending
 from robotrl.core.task import Policy, Problem
 from robotrl.learners.dyna import findings, thinking
 from robotrl.learners.dyna.actor import POLICY_ARRAYS, SURPRISE, Actor, idle_policy, knows_rig
-from robotrl.learners.dyna.experience import Experience
+from robotrl.learners.dyna.critic import POSITION_SPAN
+from robotrl.learners.dyna.experience import POSITION, Experience
 from robotrl.learners.dyna.exploring import Explorer
 from robotrl.learners.dyna.model import blank_model
-from robotrl.learners.dyna.setting import Setting
+from robotrl.learners.dyna.setting import REWARDS, Setting
 from robotrl.learners.dyna.thinking import Verdict
 from robotrl.tasks.pendulum.rewards import UPRIGHT
 
@@ -38,7 +40,7 @@ _EVIDENCE_SECONDS = 0.6  # after that, to tell a change by
 
 @dataclass(slots=True)
 class _Progress:
-    """Stored as one array, in this order."""
+    """Stored as one array, in this order. A new field goes last, so that older snapshots still open."""
 
     exploring: float = 1.0
     verdict: float = Verdict.UNKNOWN
@@ -51,15 +53,17 @@ class _Progress:
     doubt: float = 0.0
     doubted_ticks: float = 0.0
     changes: float = 0.0
-    owes_job: float = 0.0
+    owes_job: float = 0.0  # one was due or out
     successes_in_a_row: float = 0.0
     tolerance: float = 1.0  # what surprises are divided by
+    end_stop: float = 0.0  # where the joint ended an episode, if its channel did not say so; else 0
 
     def forgive(self) -> None:
         self.setbacks = self.failed_seconds = self.failed_episodes = 0
 
 
 class DynaActorCritic(Thinker):
+    tasks = tuple(REWARDS)
     checks = 0  # confidence is earned on the rig
     patience = 90.0
 
@@ -91,10 +95,14 @@ class DynaActorCritic(Thinker):
         self._experience.add(tick.state, tick.applied, tick.follows)
         if not self._acting:
             return self._explore()
+        if self.roaming:
+            return False
         self._reward = tick.reward
+        if tick.ending:
+            self._note_ending(tick)
         self._watch_predictions()
         self._watch_pole(abs(tick.state.item(-2)))
-        return not self.roaming
+        return True
 
     def end_episode(self, episode: Episode) -> None:
         progress = self._progress
@@ -122,6 +130,8 @@ class DynaActorCritic(Thinker):
             "rows": self._experience.gather(),
             "model": blank_model() if self.roaming else self._policy["model"],
             "doubted": np.array(doubted),
+            "end_stop": np.array(progress.end_stop),
+            "planned_reach": np.array(self._policy["critic_grid"][POSITION_SPAN]),
         }
 
     def think(self, job: Arrays) -> Thought:
@@ -129,7 +139,7 @@ class DynaActorCritic(Thinker):
 
     def adopt(self, result: Arrays) -> None:
         progress, experience = self._progress, self._experience
-        outdated = self.roaming and not self.blocked
+        outdated = self.roaming and not self.blocked  # it started afresh while the job was out
         self._thinking = self.blocked = False
         if not result or outdated:
             return
@@ -179,6 +189,14 @@ class DynaActorCritic(Thinker):
         self._explorer.pulses = int(progress.pulses)
         self.roaming, self.has_job = bool(progress.exploring), bool(progress.owes_job)
         self.blocked, self.confident, self._thinking = self.roaming and self.has_job, False, False
+
+    def start_from(self, snapshot: Arrays) -> None:
+        """Keeps the policy and its rows, but not the other rig's record of faults and false alarms."""
+        self.restore(snapshot)
+        self._progress = _Progress(verdict=self._progress.verdict, explained=self._progress.explained)
+        self.has_job = self.blocked = False
+        if self.roaming:
+            self._start_afresh()
 
     def signals(self) -> dict[str, float]:
         if not self._acting:
@@ -235,6 +253,14 @@ class DynaActorCritic(Thinker):
             self._progress.forgive()
             if not self.confident:
                 self.confident = self._was_down and not (self._thinking or self.has_job)
+
+    def _note_ending(self, tick: Tick) -> None:
+        """A world may end a swing at a place that its channels do not mention."""
+        setting, position = self._setting, abs(tick.state.item(0))
+        if tick.sample.ending == Ending.TERMINATED and setting.swings and setting.jointed:
+            farthest = np.abs(self._experience.recent()[:, POSITION]).max()
+            if position >= 0.99 * farthest and not (setting.bounded and position >= setting.reach):
+                self._progress.end_stop = position
 
     def _alarmed(self) -> bool:
         progress = self._progress

@@ -9,7 +9,7 @@ from robotrl.core.errors import ConfigError
 from robotrl.core.task import Problem
 from robotrl.tasks.pendulum.rewards import balance_reward, swingup_reward
 
-_REWARDS = {"balance": balance_reward, "swingup": swingup_reward}
+REWARDS = {"swingup": swingup_reward, "balance": balance_reward}
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,9 +28,9 @@ class Setting:
 
     @classmethod
     def of(cls, problem: Problem) -> Self:
-        if problem.task not in _REWARDS:
+        if problem.task not in REWARDS:
             raise ConfigError(
-                f"dyna-actor-critic learns {' and '.join(_REWARDS)}, not {problem.task}. "
+                f"dyna-actor-critic learns {' and '.join(REWARDS)}, not {problem.task}. "
                 "Choose another learner."
             )
         lead, pole, spin, motor = problem.state[0], *problem.state[-2:], problem.actuators[0]
@@ -42,7 +42,7 @@ class Setting:
         jointed = lead is not pole
         return cls(
             period=problem.period,
-            reward=_REWARDS[problem.task],
+            reward=REWARDS[problem.task],
             swings=problem.task == "swingup",
             part=lead.name.partition(".")[0],
             unit=lead.unit,

@@ -1,6 +1,7 @@
 """One job: fit the model to the rows, and improve critic and actor in it if it has moved."""
 
 import contextlib
+import dataclasses
 import math
 from enum import IntEnum
 
@@ -20,6 +21,7 @@ from robotrl.tasks.pendulum.balance import START_ANGLE
 _FEWEST_ROWS = 10
 _LEAST_AUTHORITY = 0.003
 _LOCKED_DRAG = 4.0  # in natural frequencies: twice what lets a pole swing at all
+_LEAST_TILT = 0.1  # rad that a free pole tips if the joint suddenly moves by its whole reach
 _WORTH_A_POLICY = 1.1  # the old model's errors over the new one's
 _CHANGE_RATIO, _CHANGE_EVIDENCE = 2.0, 25.0  # errors that one model adds; nats
 _CLEAR_TRAVEL = 0.03  # share of the joint's reach that must swing a free pole
@@ -37,20 +39,27 @@ class Verdict(IntEnum):
 
 
 def think(setting: Setting, job: Arrays) -> Thought:
-    """The job holds `rows`, the `model` so far, and `doubted`: how many of the last rows it predicted badly.
+    """Does a job of DynaActorCritic's.
+
+    The job holds `rows`, the `model` so far, and `doubted`: how many of the last rows it predicted badly.
+    An `end_stop` other than 0 replaces the joint's reach, and the policy so far counts on `planned_reach`.
 
     The result repeats `doubted`, and holds `stale`, the number of leading rows to forget. A model that can be
     used adds `typical_errors` and `explained`; one that has moved, a policy. `verdict` comes with a policy or
     in its place. The result is empty if the rows were of no use.
     """
     work = Work()
+    end_stop = float(job["end_stop"])
+    if end_stop:
+        setting = dataclasses.replace(setting, reach=end_stop, bounded=True)
+    cramped = 0 < end_stop < float(job["planned_reach"])
     result: Arrays = {}
     with np.errstate(all="ignore"), contextlib.suppress(np.linalg.LinAlgError):
-        result = _think(setting, job["rows"], job["model"], int(job["doubted"]), work)
+        result = _think(setting, job["rows"], job["model"], int(job["doubted"]), cramped, work)
     return Thought(result, work.seconds())
 
 
-def _think(setting: Setting, rows: Floats, old: Floats, doubted: int, work: Work) -> Arrays:
+def _think(setting: Setting, rows: Floats, old: Floats, doubted: int, cramped: bool, work: Work) -> Arrays:
     fitter, stale, first = Fitter(setting, rows, work), 0, old[m.GRAVITY] == 0
     if len(fitter) < _FEWEST_ROWS:
         return {}
@@ -68,9 +77,8 @@ def _think(setting: Setting, rows: Floats, old: Floats, doubted: int, work: Work
     result: Arrays = {"stale": np.array(stale), "doubted": np.array(doubted)}
     if fault := _fault(setting, fitter if first else None, model):
         return result | {"verdict": np.array(fault)}
-    improved = (
-        first or stale or _ratio(fitter.typical_errors(old), fitter.typical_errors(model)) > _WORTH_A_POLICY
-    )
+    gained = _ratio(fitter.typical_errors(old), fitter.typical_errors(model))
+    improved = first or stale or cramped or gained > _WORTH_A_POLICY
     if improved:
         result |= _policy(setting, model, work)
     else:
@@ -107,7 +115,8 @@ def _fault(setting: Setting, explored: Fitter | None, model: Floats) -> Verdict 
         return Verdict.NO_DRIVE
     if explored and setting.jointed and not explored.needs(model, m.COUPLING):
         return Verdict.NO_SWING if explored.travel() > _CLEAR_TRAVEL * setting.reach else Verdict.NO_DRIVE
-    if model[m.PIVOT_DRAG] > _LOCKED_DRAG * m.natural_frequency(model):
+    unmoved = setting.jointed and abs(model[m.COUPLING]) * setting.reach < _LEAST_TILT
+    if unmoved or model[m.PIVOT_DRAG] > _LOCKED_DRAG * m.natural_frequency(model):
         return Verdict.NO_SWING
     return Verdict.NO_DRIVE if m.authority(model) < _LEAST_AUTHORITY else None
 

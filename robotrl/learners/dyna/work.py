@@ -14,10 +14,10 @@ class Work:
     def seconds(self) -> float:
         """On one server core. The factors were fitted to the CPU time of whole jobs on an AMD EPYC."""
         return (
-            1e-3
-            + 50e-9 * self.model_steps
-            + 60e-9 * self.replayed_rows
-            + 200e-6 * self.iterations
-            + 3e-9 * self.backups
-            + 4e-6 * self.rehearsed_ticks
+            0.45e-3
+            + 37e-9 * self.model_steps
+            + 165e-9 * self.replayed_rows
+            + 190e-6 * self.iterations
+            + 4.8e-9 * self.backups
+            + 9.5e-6 * self.rehearsed_ticks
         )
