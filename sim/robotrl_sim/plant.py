@@ -40,7 +40,7 @@ class Plant:
 
     def configure(self, settings: Settings) -> None:
         """Swaps parts, also in mid-run."""
-        self._settings = settings
+        self.settings = settings
         for name, value in _parameters(settings).items():
             self.body[name] = value
         self._plan_push()
@@ -83,7 +83,7 @@ class Plant:
         while self._changes and now >= self._changes[0][0]:
             self.configure(self._changes.pop(0)[1])
         if now >= self._push_at:
-            self.push(self._settings.push_speed * self._push_rng.choice((-1.0, 1.0)))
+            self.push(self.settings.push_speed * self._push_rng.choice((-1.0, 1.0)))
             self._plan_push()
         if now >= self._grip_at:
             goal = self._hand_rng.uniform(-HAND_ERROR, HAND_ERROR) if self._cue == Cue.LIFT else math.pi
@@ -93,7 +93,7 @@ class Plant:
         self._next_event = min(self._push_at, self._grip_at, *(at for at, _ in self._changes[:1]))
 
     def _plan_push(self) -> None:
-        interval = self._settings.push_interval
+        interval = self.settings.push_interval
         self._push_at = (
             self.body["time"] + interval * self._push_rng.uniform(0.5, 1.5) if interval else math.inf
         )
