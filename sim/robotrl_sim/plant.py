@@ -46,6 +46,11 @@ class Plant:
         self._plan_push()
         self._next_event = 0.0
 
+    def misplace(self) -> None:
+        """Leaves it as a person would: nearly centred, and nearly still. So no two seeds give one run."""
+        self.body["q"] = self.body["limit"] * self._hand_rng.uniform(-0.05, 0.05)
+        self.body["angle"] += math.radians(self._hand_rng.uniform(-0.3, 0.3))
+
     def drive(self, share: float, now: float) -> None:
         """Commands a share of full drive, from -1 to 1. Of several before an advance, the last counts."""
         self._command, self._sent = share, now

@@ -15,6 +15,7 @@ from robotrl_sim.settings import CartPoleSettings, FurutaSettings
 class SimulatedRig(SampledRig):
     def __init__(self, request: RigRequest[CartPoleSettings] | RigRequest[FurutaSettings]) -> None:
         self.plant = Plant(request.config, request.seed)
+        self.plant.misplace()
         super().__init__(self.plant, request.clock, request.period or DEFAULT_PERIOD)
         self.spec = RigSpec(
             f"sim:{request.address}", self.plant.sensors, (self.plant.actuator,), self._period
