@@ -18,6 +18,7 @@ from robotrl.core.errors import ConfigError
 from robotrl.core.learner import Learner, Thinker
 from robotrl.core.packing import pack, unpack
 from robotrl.core.records import Episode
+from robotrl.runtime import plugins
 from robotrl.runtime.config import BUDGETS, Settings, resolve
 from robotrl.runtime.learner_process import ProcessWorkshop
 from robotrl.runtime.reporter import Reporter, plain
@@ -38,7 +39,7 @@ def learn(
 ) -> LearnResult:
     if resume and out is None:
         raise ConfigError("--resume needs the run to go on with. Name its folder with --out.")
-    config = resolve(run_folder.require_run(out) / run_folder.CONFIG if resume and out else None, file, flags)
+    config = resolve(_stored_config(out, flags) if resume and out else None, file, flags)
     settings = config.settings
     with RunFolder(out, resume) as folder:
         origin = folder.path if resume else Path(settings.start_from) if settings.start_from else None
@@ -79,7 +80,7 @@ def play(run: Path, file: Path | None, flags: Mapping[str, Any], count: int, pro
         raise ConfigError(f"Cannot play {count} episodes. Give 1 or more.")
     stored = load_checkpoint(run)
     fixed = {"learner": stored.learner, "trials": count}
-    config = resolve(run_folder.require_run(run) / run_folder.CONFIG, file, flags, fixed)
+    config = resolve(_stored_config(run, flags), file, flags, fixed)
     played: list[Episode] = []
     with contextlib.ExitStack() as undo:
         reporter = Reporter(config.settings.telemetry, None, progress)
@@ -94,6 +95,18 @@ def play(run: Path, file: Path | None, flags: Mapping[str, Any], count: int, pro
     speeds = [episode.speed for episode in played if episode.speed is not None]
     more = {"mean_speed": fmean(speeds) if speeds else None} if session.problem.legs else {}
     return _result(PlayResult, session, run, mean_return=mean_return, **more)
+
+
+def _stored_config(run: Path, flags: Mapping[str, Any]) -> dict[str, Any]:
+    """Less the rig's table, if the flags name another kind of rig that shares the table's name."""
+    stored = resolve(run_folder.require_run(run) / run_folder.CONFIG)
+    tables, rig = dict(stored.tables), resolve({"rig": flags.get("rig") or stored.settings.rig}).settings.rig
+    scheme = rig.partition(":")[0]
+    if stored.settings.rig.startswith(f"{scheme}:") and plugins.load_rig(rig) != plugins.load_rig(
+        stored.settings.rig
+    ):
+        tables.pop(scheme, None)
+    return msgspec.structs.asdict(stored.settings) | tables
 
 
 def _budget(settings: Settings) -> Budget | None:

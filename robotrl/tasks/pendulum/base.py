@@ -74,6 +74,8 @@ class PendulumTask(Task):
         if self._end < math.inf:
             # A stepper keeps to its acceleration. A DC motor's gain is known less well.
             trust = 0.85 if is_stepper(self.problem) else 0.45
+            # A heavy pole that flies outwards also adds to a rotary arm's inertia.
+            trust *= 1 - 0.7 * response.recoil * response.coupling
             # In a small pulse dry friction looks like drag, but it does not grow with speed.
             drag = max(0.35 * response.drag - 1.5, 0.01)
             reach = 0.93 * self._reach - min(response.recoil, 0.2 * self._reach)

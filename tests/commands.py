@@ -1,0 +1,44 @@
+"""Runs the `robotrl` command as a user does."""
+
+import contextlib
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+COMMAND = [sys.executable, "-m", "robotrl"]
+
+
+def run(*arguments, status=0, **options):
+    done = subprocess.run(
+        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=200, **options
+    )
+    assert done.returncode == status, done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def result(*arguments, **options):
+    return json.loads(run(*arguments, "--json", **options).stdout)
+
+
+@contextlib.contextmanager
+def started(*arguments, **options):
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
+    with subprocess.Popen([*COMMAND, *map(str, arguments)], text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def until(subscriber, topic, wanted=lambda message: True, seconds=60):
+    """The first message on a topic that is wanted."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        received = subscriber.receive(0.5)
+        if received and received[0] == topic and wanted(received[1]):
+            return received[1]
+    raise AssertionError(f"No such {topic} message came")

@@ -1,0 +1,56 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bench_rig import make_loop
+from plants import plant
+from robotrl.control.episodes import run_episode
+from robotrl.control.limits import NOT_FINITE, Limiter
+from robotrl.core.records import Phase
+from robotrl.core.rig import Channel
+from robotrl.core.task import Policy
+
+MOTOR, SERVO = Channel("cart.drive", "1", -1.0, 1.0), Channel("knee.goal", "rad", 0.5, 2.0)
+
+
+@given(st.lists(st.floats(), max_size=3))
+def test_whatever_the_action_the_command_is_finite_and_within_limits(action):
+    limiter = Limiter((MOTOR, SERVO))
+    limiter.limit(np.zeros(4), np.array(action))
+    assert -1 <= limiter.command[0] <= 1 and 0.5 <= limiter.command[1] <= 2
+
+
+def test_on_nan_a_motor_gets_no_drive_and_a_servo_holds():
+    limiter = Limiter((MOTOR, SERVO))
+    limiter.limit(np.zeros(4), np.array([0.7, 1.5]))
+    assert limiter.limit(np.zeros(4), np.array([0.9, math.nan])) == NOT_FINITE
+    assert limiter.command.tolist() == [0.0, 1.5]
+
+
+class Reckless(Policy):
+    """Full drive one way or the other, for half a second on average."""
+
+    def __init__(self, loop, seed):
+        self.rng, self.spec = np.random.default_rng(seed), loop.rig.spec
+        self.action = np.array([self.spec.actuators[0].high])
+
+    def act(self, state):
+        if self.rng.random() < 2 * self.spec.period:
+            self.action = -self.action
+        return self.action
+
+
+@pytest.mark.parametrize("hz", [25, 50, 200])
+@pytest.mark.parametrize("name", ["hobby", "short-rail", "slick", "random", "stepper", "furuta", "rough"])
+def test_a_reckless_policy_reaches_no_end_and_the_reset_needs_no_hand(name, hz):
+    for seed in range(3):
+        loop = make_loop("swingup", *plant(name, seed), seed, hz)
+        loop.prepare()
+        run_episode(loop, Phase.PLAYING, Reckless(loop, seed))
+        loop.follow(loop.task.reset(fresh=True), Phase.RESETTING)
+        body = loop.rig.plant.body
+        assert loop.tally.brakings > 0 and loop.tally.limit_hits == 0 and not loop.listener.events
+        assert math.cos(body["angle"]) < -0.998 and abs(body["q"]) < 0.1 * body["limit"]
