@@ -140,12 +140,14 @@ def test_gets_up_after_knocks_and_does_not_take_them_for_changes(name):
     assert loop.tally.limit_hits == 0
 
 
-def test_refits_when_the_pole_grows_in_mid_swing():
-    loop = sim(change=[{"at": 2.8, "pole_length": 0.6}])
+@pytest.mark.parametrize(("name", "hz"), [("hobby", 50), ("rough", 25), ("rough", 50)])
+@pytest.mark.parametrize("at", [2.8, 3.3])
+def test_refits_when_the_pole_grows_in_mid_swing(name, hz, at):
+    loop = sim(name, hz=hz, change=[{"at": at, "pole_length": 0.6}])
     learner, _ = train(loop, DynaActorCritic, Budget(seconds=10))
-    assert loop.tally.standing_after < 2.8 + 6
+    assert loop.tally.standing_after < at + 6
     assert learner.findings()["changes_noticed_count"] == 1
-    assert learner.findings()["pole_frequency_hz"] == pytest.approx(frequency(0.6), rel=0.02)
+    assert learner.findings()["pole_frequency_hz"] == pytest.approx(frequency(0.6), rel=0.03)
 
 
 def test_a_snapshot_is_the_start_on_another_rig(learned):

@@ -24,6 +24,8 @@ _LOCKED_DRAG = 4.0  # in natural frequencies: twice what lets a pole swing at al
 _LEAST_TILT = 0.1  # rad that a free pole tips if the joint suddenly moves by its whole reach
 _WORTH_A_POLICY = 1.1  # the old model's errors over the new one's
 _CHANGE_RATIO, _CHANGE_EVIDENCE = 2.0, 25.0  # errors that one model adds; nats
+_POLE_TERMS = [m.GRAVITY, m.COUPLING, m.TORQUE]
+_DRIFTING = 0.05  # share by which one of them moves in a refit
 _CLEAR_TRAVEL = 0.03  # share of the joint's reach that must swing a free pole
 _REHEARSAL_SECONDS = 12.0  # for the pole to come up
 
@@ -66,13 +68,18 @@ def _think(setting: Setting, rows: Floats, old: Floats, doubted: int, cramped: b
     if first:
         model = fitter.first_fit()
     else:
-        rows = fitter.without_knocks(old)
-        fitter = Fitter(setting, rows, work)
+        calm = fitter.without_knocks(old)
+        fitter = Fitter(setting, calm, work)
         model = fitter.refit(old)
-    if not first and 0 < doubted < len(rows):
-        earlier, later = Fitter(setting, rows[:-doubted], work), Fitter(setting, rows[-doubted:], work)
-        if (changed := _changed_model(earlier, later, old, model)) is not None:
-            fitter, stale, model = later, len(rows) - doubted, changed
+        # A change that has crept into earlier fits raises no doubt, but it keeps the pole's terms moving.
+        drifts = np.abs(model - old)[_POLE_TERMS] > _DRIFTING * np.abs(old)[_POLE_TERMS]
+        splits = [len(rows) - doubted] * (0 < doubted < len(rows))
+        splits += [len(rows) // 2, 3 * len(rows) // 4] * bool(drifts.any())
+        for split in splits:
+            earlier, later = Fitter(setting, calm[:split], work), Fitter(setting, rows[split:], work)
+            if (changed := _changed_model(earlier, later, old, model)) is not None:
+                fitter, stale, model = later, split, changed
+                break
 
     result: Arrays = {"stale": np.array(stale), "doubted": np.array(doubted)}
     if fault := _fault(setting, fitter if first else None, model):
@@ -98,7 +105,7 @@ def _changed_model(earlier: Fitter, later: Fitter, old: Floats, shared: Floats) 
     """A model of the later rows alone, if no one model explains both. A knock spoils only a few of them."""
     if min(len(earlier), len(later)) < _FEWEST_ROWS:
         return None
-    own = later.refit(old, stay_near=True)
+    own, old = later.refit(old, stay_near=True), earlier.refit(old)
     later_loses = _ratio(later.typical_errors(shared), later.typical_errors(own))
     earlier_loses = _ratio(earlier.typical_errors(shared), earlier.typical_errors(old))
     evidence = later.misfit(shared) + earlier.misfit(shared) - later.misfit(own) - earlier.misfit(old)
