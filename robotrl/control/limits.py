@@ -21,7 +21,9 @@ class Limiter:
 
     def __init__(self, actuators: tuple[Channel, ...]) -> None:
         # Without a usable action a motor gets no drive, and a servo stays where it is.
-        self._bounds = np.array([(each.low, each.high, each.unit in ("rad", "m")) for each in actuators])
+        self._bounds = np.array(
+            [(each.low, each.high, each.unit in ("rad", "m")) for each in actuators], float
+        )
         self._brake = np.empty(0)
         self.command = np.clip(0.0, self._bounds[:, _LOW], self._bounds[:, _HIGH])
 
