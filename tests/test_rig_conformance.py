@@ -6,7 +6,7 @@ import math
 import numpy as np
 import pytest
 
-from emulation import emulator, many_actuator_board
+from emulation import emulated_quadruped, emulator
 from robotrl.core.clock import VirtualClock
 from robotrl.core.errors import RigFault
 from robotrl.core.rig import Cue, RigRequest
@@ -22,7 +22,7 @@ RIGS = [
     pytest.param(("sim:quadruped", {}), id="quadruped"),
     pytest.param(("gym:Pendulum-v1", {"observation": ["pole.cos", "pole.sin", "pole.velocity"]}), id="gym"),
     pytest.param((emulator, {}), id="serial-cartpole", marks=pytest.mark.realtime),
-    pytest.param((many_actuator_board, {}), id="serial-servos", marks=pytest.mark.realtime),
+    pytest.param((emulated_quadruped, {}), id="serial-quadruped", marks=pytest.mark.realtime),
 ]
 
 

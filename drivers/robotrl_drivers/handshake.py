@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from robotrl.core.clock import Clock
 from robotrl.core.errors import ConfigError, RigFault
+from robotrl.core.legs import Leg
 from robotrl_drivers import protocol
 from robotrl_drivers.framing import MAX_PAYLOAD, OVERHEAD, Deframer, frame
 from robotrl_drivers.port import Port
@@ -25,6 +26,7 @@ class Board:
     identity: str
     sensors: tuple[Description, ...]
     actuators: tuple[Description, ...]
+    legs: tuple[Leg, ...]
     round_trip: float  # s for a sample to come and its command to go back
 
 
@@ -45,6 +47,8 @@ class Handshake:
                     "Name the other port, or change [serial] identity."
                 )
             sensors, actuators = self._describe(info)
+            points = [self._point(index) for index in range(info.points)]
+            legs = protocol.legs_of(points, [each.channel for each in actuators])
             round_trip = self._check_rate(info, period)
         except Malformed as error:
             raise RigFault(
@@ -53,7 +57,7 @@ class Handshake:
         session = secrets.randbits(16)
         started = protocol.started(session)
         self._insist(protocol.start(session, round(period * 1e6)), lambda reply: reply.startswith(started))
-        return Board(info.identity, sensors, actuators, round_trip)
+        return Board(info.identity, sensors, actuators, legs, round_trip)
 
     def _greet(self, seconds: float) -> bytes:
         """Keeps asking, because opening the port reboots many boards."""
@@ -90,9 +94,15 @@ class Handshake:
         return sensors, actuators
 
     def _channel(self, index: int) -> Description:
-        head = bytes((Type.CHANNEL, index))
-        reply = self._insist(protocol.describe(index), lambda reply: reply.startswith(head))
-        return protocol.parse_channel(reply)
+        return protocol.parse_channel(self._entry(protocol.describe(index), Type.CHANNEL))
+
+    def _point(self, index: int) -> protocol.Point:
+        return protocol.parse_point(self._entry(protocol.locate(index), Type.POINT))
+
+    def _entry(self, request: bytes, kind: Type) -> bytes:
+        """The reply of this kind that repeats the request's index."""
+        head = bytes((kind, request[1]))
+        return self._insist(request, lambda reply: reply.startswith(head))
 
     def _check_rate(self, info: Info, period: float) -> float:
         path, baud = self._port.path, self._port.baud

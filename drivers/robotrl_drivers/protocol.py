@@ -2,11 +2,14 @@
 
 import math
 import struct
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
+from robotrl.core.legs import Leg, target_channel
 from robotrl.core.rig import Channel
 
 VERSION = 1
@@ -15,6 +18,7 @@ NO_READING = -(1 << 31)
 MODE_SAFE, MODE_ARMED = 0, 1
 FLAG_ARMED, FLAG_DRIVE_ON = 1, 2
 FLAG_COUNTER = 1
+FOOT = 255
 
 
 class Type(IntEnum):
@@ -22,12 +26,14 @@ class Type(IntEnum):
     DESCRIBE = 0x02
     START = 0x03
     COMMAND = 0x04
+    LOCATE = 0x05
     INFO = 0x81
     CHANNEL = 0x82
     STARTED = 0x83
     SAMPLE = 0x84
     BOOTED = 0x85
     REFUSED = 0x86
+    POINT = 0x87
 
 
 class Fault(IntEnum):
@@ -72,6 +78,7 @@ class Info:
     actuators: int
     min_period_us: int
     identity: str
+    points: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,8 +90,18 @@ class Description:
     counter: bool = False
 
 
+class Point(NamedTuple):
+    """A joint of a leg, or the foot that ends the leg."""
+
+    actuator: int  # or FOOT
+    position: tuple[float, float, float]
+    axis: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    stand: float = 0.0  # NaN if the board does not say
+
+
 _INFO = struct.Struct("<2xHBBI")
 _CHANNEL = struct.Struct("<2xB4f")
+_POINT = struct.Struct("<2xB7f")
 
 
 def hello(token: int) -> bytes:
@@ -93,6 +110,10 @@ def hello(token: int) -> bytes:
 
 def describe(index: int) -> bytes:
     return bytes((Type.DESCRIBE, index))
+
+
+def locate(index: int) -> bytes:
+    return bytes((Type.LOCATE, index))
 
 
 def start(session: int, period_us: int) -> bytes:
@@ -115,7 +136,8 @@ def sample_layout(sensors: int) -> struct.Struct:
 
 def parse_info(payload: bytes) -> Info:
     (token, sensors, actuators, min_period_us), (identity,) = _parse(_INFO, payload, texts=1)
-    return Info(int(token), int(sensors), int(actuators), int(min_period_us), identity)
+    points = int.from_bytes(payload[_INFO.size + 1 + len(identity) :][:1])
+    return Info(int(token), int(sensors), int(actuators), int(min_period_us), identity, points)
 
 
 def parse_channel(payload: bytes) -> Description:
@@ -129,6 +151,50 @@ def parse_channel(payload: bytes) -> Description:
     return Description(Channel(name, unit, low, high, scale), offset, bool(int(flags) & FLAG_COUNTER))
 
 
+def parse_point(payload: bytes) -> Point:
+    (actuator, *numbers), _ = _parse(_POINT, payload, texts=0)
+    x, y, z, about_x, about_y, about_z, stand = map(_as_written, numbers)
+    return Point(int(actuator), (x, y, z), (about_x, about_y, about_z), stand)
+
+
+def points_of(legs: Sequence[Leg], actuators: Sequence[Channel]) -> list[Point]:
+    names, points = [each.name for each in actuators], []
+    for leg in legs:
+        slots = [names.index(target_channel(joint)) for joint in leg.joints]
+        stand = leg.stand or [math.nan] * len(slots)
+        points += [*map(Point, slots, leg.pivots, leg.axes, stand), Point(FOOT, leg.foot)]
+    return points
+
+
+def legs_of(points: Sequence[Point], actuators: Sequence[Channel]) -> tuple[Leg, ...]:
+    legs: list[Leg] = []
+    joints: list[Point] = []
+    for point in points:
+        if point.actuator != FOOT:
+            joints.append(point)
+            continue
+        names = tuple(_joint_name(each.actuator, actuators) for each in joints)
+        pivots, axes = tuple(each.position for each in joints), tuple(each.axis for each in joints)
+        stand = tuple(each.stand for each in joints if not math.isnan(each.stand))
+        try:
+            legs.append(Leg(names, pivots, axes, point.position, stand))
+        except ValueError as error:
+            raise Malformed(f"leg {len(legs)} is impossible. {error}") from None
+        joints = []
+    if joints:
+        raise Malformed("its last leg has no foot")
+    return tuple(legs)
+
+
+def _joint_name(actuator: int, actuators: Sequence[Channel]) -> str:
+    if actuator >= len(actuators):
+        raise Malformed(f"a leg uses actuator {actuator}, which does not exist")
+    name, suffix = actuators[actuator].name, target_channel("")
+    if not name.endswith(suffix):
+        raise Malformed(f"a leg uses {name!r}, whose name does not end in {suffix}")
+    return name.removesuffix(suffix)
+
+
 def _as_written(number: float) -> float:
     """0.4 rather than 0.4000000059604645, so that a board's channels equal a simulator's."""
     return float(str(np.float32(number)))
@@ -137,6 +203,8 @@ def _as_written(number: float) -> float:
 def _parse(head: struct.Struct, payload: bytes, texts: int) -> tuple[tuple[float, ...], list[str]]:
     """Fixed fields, then texts. What follows them is for later hosts."""
     words, at = [], head.size
+    if len(payload) < at:
+        raise Malformed("a message is cut short")
     for _ in range(texts):
         if at >= len(payload) or at + payload[at] >= len(payload):
             raise Malformed("a message is cut short")

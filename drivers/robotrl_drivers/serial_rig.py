@@ -54,7 +54,11 @@ class SerialRig(Rig):
             raise
         actuators = tuple(actuator.channel for actuator in board.actuators)
         self.spec = RigSpec(
-            board.identity, tuple(sensor.channel for sensor in board.sensors), actuators, period
+            board.identity,
+            tuple(sensor.channel for sensor in board.sensors),
+            actuators,
+            period,
+            legs=board.legs,
         )
         self._round_trip = board.round_trip
         self._ranges = [

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-enum { HELLO = 0x01, DESCRIBE, START, COMMAND };
-enum { INFO = 0x81, CHANNEL, STARTED, SAMPLE, BOOTED, REFUSED };
+enum { HELLO = 0x01, DESCRIBE, START, COMMAND, LOCATE };
+enum { INFO = 0x81, CHANNEL, STARTED, SAMPLE, BOOTED, REFUSED, POINT };
 enum { UNKNOWN_TYPE = 1, BAD_VALUE };
 enum { MODE_ARMED = 1 };
 enum { FLAG_ARMED = 1, FLAG_DRIVE_ON = 2 };
@@ -51,6 +51,7 @@ static void on_hello(rl_core *core, uint16_t token)
     rl_put8(writer, core->board->actuators);
     rl_put32(writer, core->board->min_period_us);
     rl_put_text(writer, core->board->identity);
+    rl_put8(writer, core->board->points);
     send(core);
 }
 
@@ -72,6 +73,26 @@ static void on_describe(rl_core *core, uint8_t index)
     rl_put_float(writer, channel.high);
     rl_put_text(writer, channel.name);
     rl_put_text(writer, channel.unit);
+    send(core);
+}
+
+static void on_locate(rl_core *core, uint8_t index)
+{
+    rl_writer *writer = &core->writer;
+    rl_point point = {RL_FOOT, {0, 0, 0}, {0, 0, 0}, 0};
+    if (index >= core->board->points) {
+        refuse(core, LOCATE, BAD_VALUE);
+        return;
+    }
+    core->board->locate(core->board->port, index, &point);
+    rl_begin(writer, POINT);
+    rl_put8(writer, index);
+    rl_put8(writer, point.actuator);
+    for (uint8_t each = 0; each < 3; each++)
+        rl_put_float(writer, point.position[each]);
+    for (uint8_t each = 0; each < 3; each++)
+        rl_put_float(writer, point.axis[each]);
+    rl_put_float(writer, point.stand);
     send(core);
 }
 
@@ -152,9 +173,11 @@ void rl_receive(rl_core *core, uint8_t byte, uint32_t now_us)
         on_hello(core, rl_get16(payload + 1));
     else if (type == DESCRIBE && length >= 2)
         on_describe(core, payload[1]);
+    else if (type == LOCATE && length >= 2)
+        on_locate(core, payload[1]);
     else if (type == START && length >= 7)
         on_start(core, rl_get16(payload + 1), rl_get32(payload + 3), now_us);
-    else if (type > COMMAND && type < 0x80) /* answering a board's message would make an echo endless */
+    else if (type > LOCATE && type < 0x80) /* answering a board's message would make an echo endless */
         refuse(core, type, UNKNOWN_TYPE);
     else
         core->errors++;

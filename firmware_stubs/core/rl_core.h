@@ -18,6 +18,7 @@
 #define RL_FULL_SCALE 30000     /* a command of this much asks for the channel's `high` */
 #define RL_NO_READING INT32_MIN /* from a sensor that is not a counter */
 #define RL_COUNTER 1u           /* channel flag: the count wraps at 32 bits */
+#define RL_FOOT 255u            /* in place of a point's actuator */
 
 enum { RL_CUE_NONE, RL_CUE_LIFT, RL_CUE_STEADY };
 
@@ -38,6 +39,13 @@ typedef struct {
     uint8_t flags;
 } rl_channel;
 
+/* A leg is its joints from the body outwards, then its foot. docs/protocol.md gives the frame and the units. */
+typedef struct {
+    uint8_t actuator; /* the one that turns this joint, counted from 0, or RL_FOOT */
+    float position[3], axis[3];
+    float stand;
+} rl_point;
+
 typedef struct {
     const char *identity;
     uint8_t sensors, actuators;
@@ -47,6 +55,9 @@ typedef struct {
     /* Queues the whole frame, or drops it. Must not wait. */
     void (*send)(void *port, const uint8_t *frame, uint8_t length);
     void *port;
+    /* The shape of the legs. 0 and NULL for a board that has none, or does not know it. */
+    uint8_t points;
+    void (*locate)(void *port, uint8_t index, rl_point *point);
 } rl_board;
 
 typedef struct {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "rl_cart.h"
+#include "rl_legs.h"
 
 #define MAX_SENSORS 58
 
@@ -15,20 +16,37 @@ typedef struct {
     uint8_t sent[4096];
     uint8_t end_stop, fault_input;
     uint8_t armed, drive_on, fault, cue;
+    uint8_t legs_on, stage;
 } host_pins;
+
+/* The emulator keeps this alive, with all that it points to. */
+typedef struct {
+    const char *identity;
+    const rl_channel *channels;
+    const rl_point *shape;
+    const rl_cart_config *cart; /* at most one of these two */
+    const rl_legs_config *legs;
+    uint32_t min_period_us;
+    uint8_t sensors, actuators, points;
+} host_setup;
 
 typedef struct {
     host_pins pins; /* first, so that the emulator can find it */
+    const host_setup *setup;
     rl_board board;
     rl_core core;
     rl_cart cart;
-    const rl_channel *channels;
-    const rl_cart_config *cart_config;
+    rl_legs legs;
 } host;
 
 static void describe(void *port, uint8_t index, rl_channel *channel)
 {
-    *channel = ((host *)port)->channels[index];
+    *channel = ((host *)port)->setup->channels[index];
+}
+
+static void locate(void *port, uint8_t index, rl_point *point)
+{
+    *point = ((host *)port)->setup->shape[index];
 }
 
 static void send(void *port, const uint8_t *frame, uint8_t length)
@@ -40,13 +58,23 @@ static void send(void *port, const uint8_t *frame, uint8_t length)
     }
 }
 
-/* Position actuators, whose safe state is to stay where they are. */
-static void hold_or_follow(host *self)
+static void step_cart(host *self, uint32_t now_us)
 {
-    rl_core *core = &self->core;
-    core->drive_on = core->drive_on || core->commanded;
-    for (uint8_t index = 0; core->commanded && index < self->board.actuators; index++)
-        self->pins.outputs[index] = (float)core->command[index] / RL_FULL_SCALE;
+    host_pins *pins = &self->pins;
+    rl_cart_inputs inputs = {pins->counts[0], pins->counts[1], pins->end_stop != 0};
+    pins->outputs[0] = rl_cart_step(&self->cart, self->setup->cart, &self->core, &inputs, now_us);
+}
+
+static void step_legs(host *self, uint32_t now_us)
+{
+    host_pins *pins = &self->pins;
+    if (pins->end_stop)
+        self->core.touched = true;
+    rl_legs_step(&self->legs, self->setup->legs, &self->core, now_us);
+    for (uint8_t index = 0; index < self->board.actuators; index++)
+        pins->outputs[index] = (float)self->legs.goals[index] / RL_FULL_SCALE;
+    pins->legs_on = self->legs.legs_on;
+    pins->stage = self->legs.stage;
 }
 
 size_t host_size(void)
@@ -54,15 +82,12 @@ size_t host_size(void)
     return sizeof(host);
 }
 
-/* The caller keeps what the pointers name alive. Without `cart_config`, the actuators are positions. */
-bool host_boot(host *self, const char *identity, const rl_channel *channels, uint8_t sensors,
-               uint8_t actuators, uint32_t min_period_us, const rl_cart_config *cart_config,
-               uint32_t first_seq, uint32_t now_us)
+bool host_boot(host *self, const host_setup *setup, uint32_t first_seq, uint32_t now_us)
 {
     memset(self, 0, sizeof *self);
-    self->board = (rl_board){identity, sensors, actuators, min_period_us, describe, send, self};
-    self->channels = channels;
-    self->cart_config = cart_config;
+    self->setup = setup;
+    self->board = (rl_board){setup->identity, setup->sensors, setup->actuators, setup->min_period_us,
+                             describe, send, self, setup->points, locate};
     bool fits = rl_init(&self->core, &self->board, now_us);
     self->core.sample_seq = first_seq;
     return fits;
@@ -79,12 +104,10 @@ void host_pass(host *self, const uint8_t *received, size_t length, uint32_t now_
     if (pins->fault_input)
         rl_fault(core, pins->fault_input);
     rl_poll(core, now_us);
-    if (self->cart_config) {
-        rl_cart_inputs inputs = {pins->counts[0], pins->counts[1], pins->end_stop != 0};
-        pins->outputs[0] = rl_cart_step(&self->cart, self->cart_config, core, &inputs, now_us);
-    } else {
-        hold_or_follow(self);
-    }
+    if (self->setup->cart)
+        step_cart(self, now_us);
+    else if (self->setup->legs)
+        step_legs(self, now_us);
     if (rl_sample_due(core, now_us))
         rl_send_sample(core, pins->counts, now_us);
     pins->sample_in_us = core->period_us ? core->due_us - now_us : UINT32_MAX;

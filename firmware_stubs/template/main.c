@@ -39,7 +39,7 @@ static void send(void *port, const uint8_t *frame, uint8_t length)
     board_send(frame, length);
 }
 
-static const rl_board BOARD = {"my-cartpole", 2, 1, 2 * STEP_US, describe, send, NULL};
+static const rl_board BOARD = {"my-cartpole", 2, 1, 2 * STEP_US, describe, send, NULL, 0, NULL};
 
 int main(void)
 {

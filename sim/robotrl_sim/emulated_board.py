@@ -4,10 +4,13 @@ from abc import ABC, abstractmethod
 from collections import deque
 from dataclasses import dataclass
 
+from robotrl.core.rig import Cue
 from robotrl_drivers.protocol import explain
 from robotrl_sim.firmware import Firmware
+from robotrl_sim.sampling import Sampled
 
 PASS_US = 1000  # the longest between two passes of the board's main loop
+_CUES = {int(cue): cue for cue in Cue}
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +24,8 @@ class Event:
 class EmulatedBoard(ABC):
     """`micros` is the time since it was made. Only `run_until` moves that."""
 
-    def __init__(self, firmware: Firmware) -> None:
+    def __init__(self, firmware: Firmware, plant: Sampled) -> None:
+        self._hand, self._cue = plant.cue, 0
         self.firmware = firmware
         self.pins = firmware.pins
         self.micros = 0
@@ -36,11 +40,15 @@ class EmulatedBoard(ABC):
     def actuate(self) -> None:
         """Hands the output pins to the robot."""
 
+    @abstractmethod
+    def stage(self) -> str:
+        """What the drive is doing, if that is worth a line when it begins."""
+
     def boot(self, clock: int = 0, first_seq: int = 0) -> None:
         """Powers the board up afresh, with its counters at these values. The robot moves on."""
         self._clock_offset = clock - self.micros
         self.firmware.boot(clock, first_seq)
-        self._state = (0, 0, 0)
+        self._state = (0, 0, self.stage())
         self._next_pass = self.next_sample = self.micros
 
     def run_until(self, micros: int, received: bytes = b"") -> bytes:
@@ -59,15 +67,18 @@ class EmulatedBoard(ABC):
         self.sense()
         sent = self.firmware.run(received, micros + self._clock_offset)
         self.actuate()
+        if pins.cue != self._cue:
+            self._cue = pins.cue
+            self._hand(_CUES.get(pins.cue, Cue.NONE), micros * 1e-6)
         self.next_sample = micros + pins.sample_in_us
         self._next_pass = min(micros + PASS_US, self.next_sample)
-        state = (pins.armed, pins.drive_on, pins.fault)
+        state = (pins.armed, pins.fault, self.stage())
         if state != self._state:
             self._report(*self._state)
             self._state = state
         return sent
 
-    def _report(self, was_armed: int, was_on: int, old_fault: int) -> None:
+    def _report(self, was_armed: int, old_fault: int, old_stage: str) -> None:
         pins, changes = self.pins, []
         if old_fault and not pins.fault:
             changes.append("fault cleared by a new session")
@@ -77,6 +88,6 @@ class EmulatedBoard(ABC):
             changes.append("safe state: disarmed by the host")
         if pins.armed and not was_armed:
             changes.append("armed")
-        if was_on and not pins.drive_on:
-            changes.append("drive off")
+        if self.stage() not in ("", old_stage):
+            changes.append(self.stage())
         self.events.extend(Event(self.micros, words) for words in changes)

@@ -1,6 +1,5 @@
 """A calibrated cart-pole board: the firmware with the simulated plant on its pins."""
 
-from robotrl.core.rig import Cue
 from robotrl_drivers.protocol import Description
 from robotrl_sim.emulated_board import PASS_US, EmulatedBoard
 from robotrl_sim.firmware import CartConfig, Firmware
@@ -8,7 +7,6 @@ from robotrl_sim.plant import Plant
 from robotrl_sim.settings import CartPoleSettings
 
 IDENTITY = "emulated-cartpole"
-_CUES = {int(cue): cue for cue in Cue}
 _WEAKEST_DRIVE = 0.1  # m/s²: a board is set up for a motor that works, even if this one does not
 
 
@@ -17,10 +15,12 @@ class CartPoleBoard(EmulatedBoard):
         self.plant = Plant(settings, seed)
         self._stepper = settings.drive == "stepper"
         self._scales = [sensor.resolution for sensor in self.plant.sensors]
-        self._drive, self._drive_on, self._cue = 0.0, 0, 0
+        self._drive, self._drive_on = 0.0, 0
         sensors = [Description(sensor, counter=True) for sensor in self.plant.sensors]
         actuators = [Description(self.plant.actuator)]
-        super().__init__(Firmware(IDENTITY, sensors, actuators, _calibration(settings, self.plant)))
+        super().__init__(
+            Firmware(IDENTITY, sensors, actuators, _calibration(settings, self.plant)), self.plant
+        )
         self._counts, self._outputs = self.pins.counts, self.pins.outputs
 
     def sense(self) -> None:
@@ -38,9 +38,9 @@ class CartPoleBoard(EmulatedBoard):
             if self._stepper and not pins.drive_on:  # no more step pulses
                 plant.brake(False)
                 plant.body["dq"] = plant.body["effort"] = 0.0
-        if pins.cue != self._cue:
-            self._cue = pins.cue
-            plant.cue(_CUES.get(pins.cue, Cue.NONE), self.micros * 1e-6)
+
+    def stage(self) -> str:
+        return "" if self.pins.drive_on else "drive off"
 
 
 def _calibration(settings: CartPoleSettings, plant: Plant) -> CartConfig:

@@ -9,13 +9,24 @@ import shlex
 import subprocess
 import tempfile
 from collections.abc import Sequence
-from ctypes import c_bool, c_char_p, c_float, c_int32, c_size_t, c_uint8, c_uint32, c_void_p
+from ctypes import (
+    c_bool,
+    c_char_p,
+    c_float,
+    c_int16,
+    c_int32,
+    c_size_t,
+    c_uint8,
+    c_uint16,
+    c_uint32,
+    c_void_p,
+)
 from pathlib import Path
 
 from robotrl.core.errors import ConfigError, RobotrlError
 from robotrl.kernels import cache_folder
 from robotrl_drivers.firmware_sources import firmware_folder
-from robotrl_drivers.protocol import Description
+from robotrl_drivers.protocol import Description, Point
 
 MIN_PERIOD_US = 200
 _FLAGS = ("-std=c99", "-O2", "-shared", "-fPIC")
@@ -32,6 +43,22 @@ class CartConfig(ctypes.Structure):
     )
 
 
+class Servo(ctypes.Structure):
+    """rl_servo."""
+
+    _fields_ = (("rest", c_int16), ("top_speed", c_uint16), ("gentle_speed", c_uint16), ("leg", c_uint8))
+
+
+class LegsConfig(ctypes.Structure):
+    """rl_legs_config."""
+
+    _fields_ = (
+        ("servos", ctypes.POINTER(Servo)),
+        ("legs", c_uint8),
+        *((name, c_uint16) for name in ("wake_ms", "gentle_ms", "hold_ms", "lie_down_ms")),
+    )
+
+
 class Pins(ctypes.Structure):
     """host_pins."""
 
@@ -42,6 +69,8 @@ class Pins(ctypes.Structure):
         ("sent_length", c_uint32),
         ("sent", c_uint8 * 4096),
         *((name, c_uint8) for name in ("end_stop", "fault_input", "armed", "drive_on", "fault", "cue")),
+        ("legs_on", c_uint8),
+        ("stage", c_uint8),
     )
 
 
@@ -56,28 +85,57 @@ class _Channel(ctypes.Structure):
     )
 
 
+class _Point(ctypes.Structure):
+    """rl_point."""
+
+    _fields_ = (("actuator", c_uint8), ("position", c_float * 3), ("axis", c_float * 3), ("stand", c_float))
+
+
+class _Setup(ctypes.Structure):
+    """host_setup."""
+
+    _fields_ = (
+        ("identity", c_char_p),
+        ("channels", ctypes.POINTER(_Channel)),
+        ("shape", ctypes.POINTER(_Point)),
+        ("cart", ctypes.POINTER(CartConfig)),
+        ("legs", ctypes.POINTER(LegsConfig)),
+        ("min_period_us", c_uint32),
+        *((name, c_uint8) for name in ("sensors", "actuators", "points")),
+    )
+
+
 class Firmware:
-    """One board. Without `cart`, its actuators are positions, which hold in the safe state."""
+    """One board. Without a `robot` it sends samples, and drives nothing."""
 
     def __init__(
         self,
         identity: str,
         sensors: Sequence[Description],
         actuators: Sequence[Description],
-        cart: CartConfig | None = None,
+        robot: CartConfig | LegsConfig | None = None,
+        points: Sequence[Point] = (),
     ) -> None:
         self._library = library()
         self._memory = (ctypes.c_uint64 * (self._library.host_size() // 8 + 1))()
         channels = [_channel(each) for each in (*sensors, *actuators)]
-        table = (_Channel * len(channels))(*channels)
-        config = None if cart is None else ctypes.pointer(cart)
-        # The C side keeps pointers into these.
-        self._setup = (identity.encode(), table, len(sensors), len(actuators), MIN_PERIOD_US, config)
+        # The C side keeps pointers into this.
+        self._setup = _Setup(
+            identity=identity.encode(),
+            channels=(_Channel * len(channels))(*channels),
+            shape=(_Point * len(points))(*(_Point(*point) for point in points)),
+            cart=ctypes.pointer(robot) if isinstance(robot, CartConfig) else None,
+            legs=ctypes.pointer(robot) if isinstance(robot, LegsConfig) else None,
+            min_period_us=MIN_PERIOD_US,
+            sensors=len(sensors),
+            actuators=len(actuators),
+            points=len(points),
+        )
         self.pins = Pins.from_buffer(self._memory)
         self._sent = memoryview(self.pins.sent)
 
     def boot(self, micros: int, first_seq: int = 0) -> None:
-        if not self._library.host_boot(self._memory, *self._setup, first_seq, micros):
+        if not self._library.host_boot(self._memory, ctypes.byref(self._setup), first_seq, micros):
             raise ConfigError("The board has more channels than the firmware can carry. Remove some.")
 
     def run(self, received: bytes, micros: int) -> bytes:
@@ -104,10 +162,7 @@ def library() -> ctypes.CDLL:
         ) from None
     loaded.host_size.restype = c_size_t
     loaded.host_boot.restype = c_bool
-    loaded.host_boot.argtypes = (
-        *(c_void_p, c_char_p, c_void_p, c_uint8, c_uint8),
-        *(c_uint32, c_void_p, c_uint32, c_uint32),
-    )
+    loaded.host_boot.argtypes = (c_void_p, c_void_p, c_uint32, c_uint32)
     loaded.host_pass.restype = None
     loaded.host_pass.argtypes = (c_void_p, c_char_p, c_size_t, c_uint32)
     return loaded

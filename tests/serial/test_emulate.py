@@ -11,10 +11,12 @@ import numpy as np
 import pytest
 
 from board_bench import RIGS, open_rig, settings_of
-from emulation import SERVO_RANGE, emulator, many_actuator_board
+from commands import ROOT, started
+from emulation import emulated_quadruped, emulator
 from robotrl.core.errors import ConfigError, RobotrlError
-from robotrl_sim import firmware
+from robotrl_sim import board_server, firmware
 from robotrl_sim.emulate_command import emulate
+from robotrl_sim.emulated_board import EmulatedBoard
 from robotrl_sim.plant import Plant
 from robotrl_sim.pty_link import linked_pty
 
@@ -43,24 +45,54 @@ def test_it_serves_one_host_after_another_and_cleans_up(tmp_path: Path) -> None:
 
 
 @pytest.mark.realtime
-def test_a_board_with_twelve_servos_and_an_emulator_that_is_held_up(tmp_path: Path) -> None:
-    link, goals = tmp_path / "port", np.linspace(-1.5, 2.5, 12)
-    with many_actuator_board(link) as running, open_rig(link) as rig:
-        assert (len(rig.spec.sensors), len(rig.spec.actuators)) == (20, 12)
+def test_an_emulator_that_is_held_up_lets_no_command_expire(tmp_path: Path) -> None:
+    link = tmp_path / "port"
+    with emulator(link) as running, open_rig(link) as rig:
         rig.arm()
         for tick in range(20):
             sample = rig.read()
-            sent = rig.write(goals)
+            rig.write(np.zeros(1))
             if tick == 5:
                 running.process.send_signal(signal.SIGSTOP)
                 time.sleep(0.15)
                 running.process.send_signal(signal.SIGCONT)
-        assert sent == pytest.approx(goals.clip(*SERVO_RANGE), abs=1e-4)
-        assert sample.values[:12] == pytest.approx(sent, abs=0.01)
-        assert sample.values[-1] == pytest.approx(7.4)
-        assert "held up" in running.output()
+        assert sample.armed and "held up" in running.output()
     assert running.process.returncode == 0
     assert not link.is_symlink()
+
+
+@pytest.mark.realtime
+def test_a_quadruped_whose_host_is_killed_holds_lies_down_and_goes_limp(tmp_path: Path) -> None:
+    (tmp_path / "mine.xml").write_text((ROOT / "examples" / "quadruped" / "two-servo.xml").read_text())
+    (tmp_path / "robot.toml").write_text('[sim]\nmjcf = "mine.xml"')
+    with emulated_quadruped(tmp_path / "port", tmp_path / "robot.toml") as running:
+        options = ("--learner", "hill-climb", "--trials", 9, "--telemetry", f"ipc://{tmp_path}/telemetry")
+        with started("learn", "--rig", running.rig, *options, cwd=tmp_path) as host:
+            running.wait_for("following", seconds=120)
+            time.sleep(2.5)  # it has stood up, and is in its first trial
+            assert "safe state" not in running.output()
+            host.kill()
+            running.wait_for("limp")
+        with open_rig(running.link) as rig:
+            assert len(rig.spec.actuators) == 8
+            assert rig.read().values[:2] == pytest.approx([0, 0], abs=0.1)
+        assert [words for _, words in running.events()][:7] == [
+            *("armed", "waking a leg at a time", "following"),
+            *("safe state: no command came in time", "holding", "lying down", "limp"),
+        ]
+
+
+def test_each_seed_starts_the_cart_somewhere_else(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    counts = set()
+
+    def first_count(board: EmulatedBoard, link: Path) -> None:
+        board.run_until(0)
+        counts.add(board.pins.counts[0])
+
+    monkeypatch.setattr(board_server, "serve", first_count)
+    for seed in (0, 1, 2, 2):
+        emulate("cartpole", tmp_path / "port", seed=seed)
+    assert len(counts) == 3
 
 
 def test_the_link_replaces_only_what_a_dead_emulator_left(tmp_path: Path) -> None:
@@ -84,18 +116,20 @@ def test_the_link_replaces_only_what_a_dead_emulator_left(tmp_path: Path) -> Non
 
 
 @pytest.mark.parametrize(
-    ("config", "words"),
+    ("robot", "config", "words"),
     [
-        ("[sim]\npole_mas = 1", "Did you mean 'pole_mass'"),
-        ("pole_mass = 1", r"under \[sim\]"),
-        ("[simm]", "Did you mean 'sim'"),
-        ("sim = 1", "must be a table"),
+        ("cartpole", "[sim]\npole_mas = 1", "Did you mean 'pole_mass'"),
+        ("cartpole", "pole_mass = 1", r"under \[sim\]"),
+        ("cartpole", "[simm]", "Did you mean 'sim'"),
+        ("cartpole", "sim = 1", "must be a table"),
+        ("quadruped", 'body = "large"', r"under \[sim\]"),
+        ("quadruped", '[sim]\nmjcf = "lost.xml"', "lost.xml: there is no such file"),
     ],
 )
-def test_a_bad_config_makes_no_link(tmp_path: Path, config: str, words: str) -> None:
+def test_a_bad_config_makes_no_link(tmp_path: Path, robot: str, config: str, words: str) -> None:
     (tmp_path / "config.toml").write_text(config)
     with pytest.raises(ConfigError, match=words):
-        emulate("cartpole", tmp_path / "port", tmp_path / "config.toml")
+        emulate(robot, tmp_path / "port", tmp_path / "config.toml")
     assert not (tmp_path / "port").is_symlink()
 
 
@@ -121,3 +155,12 @@ def test_the_compiler_is_needed_only_once(tmp_path: Path, monkeypatch: pytest.Mo
 def test_the_command_imports_nothing_heavy() -> None:
     code = "import sys, robotrl_sim.emulate_command; sys.exit('numpy' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_cart_pole_needs_no_mujoco(tmp_path: Path) -> None:
+    (tmp_path / "config.toml").write_text("[sim]\n[walk]")
+    code = (
+        "import pathlib, sys, robotrl_sim.board_server, robotrl_sim.emulate_command as command;"
+        "command._cartpole(pathlib.Path('config.toml'), 0); sys.exit('mujoco' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=tmp_path)

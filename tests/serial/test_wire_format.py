@@ -11,19 +11,30 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from board_bench import VirtualHost
+from robotrl.core.legs import Leg
 from robotrl.core.rig import Channel
 from robotrl_drivers import protocol
 from robotrl_drivers.framing import MAX_PAYLOAD, Deframer, frame
-from robotrl_drivers.protocol import Description, Info, Malformed
+from robotrl_drivers.protocol import FOOT, Description, Info, Malformed, Point
 from robotrl_sim.firmware import CartConfig, Firmware, library
 
+Example = list[tuple[int, str, bytes, bytes]]
+
 DOC = (Path(__file__).parents[2] / "docs" / "protocol.md").read_text()
-EXAMPLE = [
-    (int(ms), sender, bytes.fromhex(payload), bytes.fromhex(framed))
-    for ms, sender, payload, framed in re.findall(
-        r"(\d+) ms, (host|board):.*\n +payload(.*)\n +frame(.*)", DOC
-    )
-]
+EXAMPLE, LEG_EXAMPLE = (
+    [
+        (int(ms), sender, bytes.fromhex(payload), bytes.fromhex(framed))
+        for ms, sender, payload, framed in re.findall(
+            r"(\d+) ms, (host|board):.*\n +payload(.*)\n +frame(.*)", block
+        )
+    ]
+    for block in DOC.split("```wire")[1:]
+)
+SERVOS = [Channel("hip.target", "rad", -2, 2), Channel("knee.target", "rad", -2, 2)]
+LEG = Leg(
+    ("hip", "knee"), ((0.1, 0.07, 0), (0.1, 0.07, -0.1)), ((0, 1, 0),) * 2, (0.1, 0.07, -0.2), (0.75, -1.5)
+)
+HIP, KNEE, TOE = protocol.points_of([LEG], SERVOS)
 CHANNELS = [
     Description(Channel("cart.position", "m", -0.4, 0.4, 5e-5), counter=True),
     Description(Channel("pole.angle", "rad", resolution=math.tau / 2400), counter=True),
@@ -32,12 +43,18 @@ CHANNELS = [
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=300)
 
 
-def payloads_from(who: str) -> list[bytes]:
-    return [payload for _, sender, payload, _ in EXAMPLE if sender == who]
+def payloads_from(who: str, example: Example = EXAMPLE) -> list[bytes]:
+    return [payload for _, sender, payload, _ in example if sender == who]
+
+
+def replay(board: Firmware, example: Example) -> None:
+    frames = {(ms, sender): framed for ms, sender, _, framed in example}
+    for ms in range(example[-1][0] + 1):
+        assert board.run(frames.get((ms, "host"), b""), ms * 1000) == frames.get((ms, "board"), b"")
 
 
 def test_the_example_and_the_table_show_every_message() -> None:
-    assert {payload[0] for _, _, payload, _ in EXAMPLE} == set(protocol.Type)
+    assert {payload[0] for _, _, payload, _ in EXAMPLE + LEG_EXAMPLE} == set(protocol.Type)
     table = re.findall(r"\| (0x..) \| (\w+) \|", DOC)
     assert {name: int(number, 16) for number, name in table} == protocol.Type.__members__
 
@@ -47,13 +64,11 @@ def test_the_c_core_plays_the_boards_part_of_the_example() -> None:
     board = Firmware("demo", CHANNELS[:2], CHANNELS[2:], cart)
     board.boot(0)
     board.pins.counts[:2] = [-3, 1200]
-    frames = {(ms, sender): framed for ms, sender, _, framed in EXAMPLE}
-    for ms in range(EXAMPLE[-1][0] + 1):
-        assert board.run(frames.get((ms, "host"), b""), ms * 1000) == frames.get((ms, "board"), b"")
+    replay(board, EXAMPLE)
 
 
 def test_python_plays_the_hosts_part_of_the_example() -> None:
-    for _, _, payload, framed in EXAMPLE:
+    for _, _, payload, framed in EXAMPLE + LEG_EXAMPLE:
         assert frame(payload) == framed
         assert Deframer().feed(framed) == [payload]
     assert payloads_from("host") == [
@@ -72,6 +87,38 @@ def test_python_plays_the_hosts_part_of_the_example() -> None:
         (protocol.FLAG_ARMED | protocol.FLAG_DRIVE_ON, 0, 2, 110_000, 0, 0, -3, 1200),
         (protocol.FLAG_DRIVE_ON, protocol.Fault.EXPIRED, 3, 160_000, 0, 0, -3, 1200),
     ]
+
+
+def test_both_sides_play_the_example_of_a_leg() -> None:
+    board = Firmware("leg", [], [Description(each) for each in SERVOS], points=[HIP, KNEE, TOE])
+    board.boot(0)
+    replay(board, LEG_EXAMPLE)
+    assert payloads_from("host", LEG_EXAMPLE) == [protocol.hello(1), *map(protocol.locate, range(4))]
+    _, info, *points, _ = payloads_from("board", LEG_EXAMPLE)
+    assert protocol.parse_info(info) == Info(1, 0, 2, 200, "leg", 3)
+    assert protocol.parse_info(info[:-1]).points == 0
+    assert protocol.legs_of([protocol.parse_point(each) for each in points], SERVOS) == (LEG,)
+
+
+def test_a_leg_need_not_say_how_it_stands() -> None:
+    leg = Leg(LEG.joints, LEG.pivots, LEG.axes, LEG.foot)
+    assert protocol.legs_of(protocol.points_of([leg], SERVOS[::-1]), SERVOS[::-1]) == (leg,)
+
+
+@pytest.mark.parametrize(
+    ("points", "words"),
+    [
+        ([HIP, KNEE], "no foot"),
+        ([HIP, TOE], "2 or 3 joints"),
+        ([HIP, KNEE._replace(actuator=3), TOE], "does not exist"),
+        ([HIP, KNEE._replace(actuator=2), TOE], "does not end in .target"),
+        ([HIP, KNEE._replace(axis=(0, 0, 0)), TOE], "axis"),
+        ([HIP, KNEE, Point(FOOT, (0, math.nan, 0))], "finite"),
+    ],
+)
+def test_a_senseless_leg_is_malformed(points: list[Point], words: str) -> None:
+    with pytest.raises(Malformed, match=words):
+        protocol.legs_of(points, [*SERVOS, CHANNELS[2].channel])
 
 
 def decode_in_c(stream: bytes) -> tuple[list[bytes], int]:
@@ -146,9 +193,9 @@ def test_the_board_outlives_any_messages(stream: bytes) -> None:
 
 
 @seeded
-@given(damaged(st.sampled_from(payloads_from("board"))))
+@given(damaged(st.sampled_from(payloads_from("board", EXAMPLE + LEG_EXAMPLE))))
 def test_a_wrong_description_raises_only_malformed(payload: bytes) -> None:
-    for parse in (protocol.parse_info, protocol.parse_channel):
+    for parse in (protocol.parse_info, protocol.parse_channel, protocol.parse_point):
         try:
             parse(payload)
         except Malformed as error:

@@ -1,0 +1,84 @@
+"""A calibrated quadruped's board: the firmware with the MuJoCo plant on its pins."""
+
+import math
+
+import numpy as np
+
+from robotrl.core.errors import ConfigError
+from robotrl.core.legs import target_channel
+from robotrl_drivers.protocol import FULL_SCALE, NO_READING, Description, points_of
+from robotrl_sim.emulated_board import EmulatedBoard
+from robotrl_sim.firmware import Firmware, LegsConfig, Servo
+from robotrl_sim.quadruped.plant import QuadrupedPlant
+from robotrl_sim.quadruped.rig import HOLD_SECONDS, LIE_DOWN_SECONDS
+from robotrl_sim.quadruped.settings import QuadrupedSettings
+
+IDENTITY = "emulated-quadruped"
+TOP_SPEED = 30.0  # rad/s: beyond any hobby servo, so it stops a wild command and spares a fast gait
+GENTLE_SPEED = 3.0  # rad/s: enough to stand up in a second
+WAKE_MS, GENTLE_MS = 50, 800
+_STAGES = ("limp", "waking a leg at a time", "following", "holding", "lying down")  # as rl_legs.h counts them
+_LONGEST_NAME = 200
+
+
+class QuadrupedBoard(EmulatedBoard):
+    def __init__(self, settings: QuadrupedSettings, seed: int) -> None:
+        self.plant = plant = QuadrupedPlant(settings, seed)
+        leg_of = {target_channel(joint): at for at, leg in enumerate(plant.legs) for joint in leg.joints}
+        _check_names(plant)
+        low, high = np.array([(each.low, each.high) for each in plant.actuators]).T
+        self._middle, self._half = (high + low) / 2, (high - low) / 2
+        self._leg = np.array([leg_of[each.name] for each in plant.actuators])
+        self._scales = [sensor.resolution for sensor in plant.sensors]
+        self._driven, self._legs_on = b"", 0
+        sensors, actuators = (
+            [Description(each) for each in kind] for kind in (plant.sensors, plant.actuators)
+        )
+        points = points_of(plant.legs, plant.actuators)
+        super().__init__(Firmware(IDENTITY, sensors, actuators, self._calibration(), points), plant)
+        self._outputs = np.ctypeslib.as_array(self.pins.outputs)[: len(actuators)]
+
+    def sense(self) -> None:
+        self.pins.end_stop = self.plant.advance(self.micros * 1e-6)
+        if self.micros >= self.next_sample:
+            self.pins.counts[: len(self._scales)] = [
+                round(value / scale) if math.isfinite(value) else NO_READING
+                for value, scale in zip(self.plant.readings.tolist(), self._scales, strict=True)
+            ]
+
+    def actuate(self) -> None:
+        plant, legs_on, outputs = self.plant, self.pins.legs_on, self._outputs.tobytes()
+        if bool(legs_on) != bool(self._legs_on):
+            plant.power(bool(legs_on))
+        if legs_on and (outputs != self._driven or self._legs_on < len(plant.legs)):
+            goals = self._middle + self._half * self._outputs
+            # The plant has one switch for all servos, so a leg that is still off is sent to where it is.
+            plant.drive(np.where(self._leg < legs_on, goals, plant.joint_angles()), self.micros * 1e-6)
+        self._driven, self._legs_on = outputs, legs_on
+
+    def stage(self) -> str:
+        stage: int = self.pins.stage
+        return _STAGES[stage]
+
+    def _calibration(self) -> LegsConfig:
+        per_rad = FULL_SCALE / self._half
+        rest = (self.plant.rest_pose - self._middle) * per_rad
+        speeds = (np.clip(speed * per_rad / 1000, 1, 0xFFFF) for speed in (TOP_SPEED, GENTLE_SPEED))
+        rows = np.column_stack((rest, *speeds, self._leg)).round().astype(int).tolist()
+        return LegsConfig(
+            servos=(Servo * len(rows))(*(Servo(*row) for row in rows)),
+            legs=len(self.plant.legs),
+            wake_ms=WAKE_MS,
+            gentle_ms=GENTLE_MS,
+            hold_ms=round(HOLD_SECONDS * 1000),
+            lie_down_ms=round(LIE_DOWN_SECONDS * 1000),
+        )
+
+
+def _check_names(plant: QuadrupedPlant) -> None:
+    for name in (joint for leg in plant.legs for joint in leg.joints):
+        if not (name.isascii() and name.isprintable() and len(name) <= _LONGEST_NAME):
+            raise ConfigError(
+                f"A board cannot send the joint name {name!r}. Rename it in the MJCF, with at most "
+                f"{_LONGEST_NAME} printable ASCII characters."
+            )

@@ -1,0 +1,62 @@
+"""The real serial driver and the compiled firmware, joined on virtual time."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+from unittest import mock
+
+from robotrl.core.rig import Rig, RigRequest
+from robotrl_drivers import serial_rig
+from robotrl_sim.emulated_board import EmulatedBoard
+
+_POLL_US = 125  # what a look at an empty port costs, so that a polling loop ends
+
+
+class VirtualLink:
+    """Both the host's port and its clock. The board runs whenever the host waits."""
+
+    path, baud = "virtual", 1_000_000
+
+    def __init__(self, board: EmulatedBoard) -> None:
+        self.board = board
+        self.watch: Callable[[], None] = lambda: None  # called whenever the board has run
+        self._input = b""
+
+    def open(self, period: float | None = None) -> Rig:
+        self.discard_input()
+        with mock.patch.object(serial_rig, "Port", lambda *_: self):
+            return serial_rig.SerialRig(RigRequest(self.path, serial_rig.SerialSettings(), period, 0, self))
+
+    def now(self) -> float:
+        return self.board.micros * 1e-6
+
+    def sleep_until(self, moment: float) -> None:
+        while self.now() < moment:
+            self._run(self.board.micros + 1000)
+
+    def wait(self, seconds: float) -> bool:
+        end = self.board.micros + max(math.ceil(seconds * 1e6), 1)
+        while not self._input and self.board.micros < end:
+            self._run(end)
+        return bool(self._input)
+
+    def poll(self, _: Any) -> bool:
+        return self.wait(_POLL_US * 1e-6)
+
+    def receive(self) -> bytes:
+        data, self._input = self._input, b""
+        return data
+
+    def send(self, data: bytes) -> bool:
+        self._run(self.board.micros, data)
+        return True
+
+    def discard_input(self) -> None:
+        self._input = b""
+
+    def close(self) -> None:
+        pass
+
+    def _run(self, end: int, data: bytes = b"") -> None:
+        self._input += self.board.run_until(min(end, self.board.next_sample), data)
+        self.watch()
