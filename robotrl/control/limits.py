@@ -86,7 +86,8 @@ def _limit(state: Floats, action: Floats, bounds: Floats, brake: Floats, command
     if len(brake) > 0:
         # The centre of mass answers to the motor alone, whatever the pole does.
         position = state[0] + brake[_RECOIL] * math.sin(state[2])
-        velocity = state[1] + brake[_RECOIL] * math.cos(state[2]) * state[3]
+        earlier = state[2] - state[3] * brake[_PERIOD]  # velocities are means over the last period
+        velocity = state[1] + brake[_RECOIL] * (math.sin(state[2]) - math.sin(earlier)) / brake[_PERIOD]
         for side in (-1.0, 1.0):
             wanted = side * command[0] / full_drive
             allowed = _most_outward(brake, side * position, side * velocity, side * previous, wanted)

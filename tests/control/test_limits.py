@@ -44,7 +44,9 @@ class Reckless(Policy):
 
 
 @pytest.mark.parametrize("hz", [25, 50, 200])
-@pytest.mark.parametrize("name", ["hobby", "short-rail", "slick", "random", "stepper", "furuta", "rough"])
+@pytest.mark.parametrize(
+    "name", ["hobby", "short-rail", "slick", "random", "stepper", "furuta", "rough", "rough-furuta"]
+)
 def test_a_reckless_policy_reaches_no_end_and_the_reset_needs_no_hand(name, hz):
     for seed in range(3):
         loop = make_loop("swingup", *plant(name, seed), seed, hz)

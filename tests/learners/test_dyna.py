@@ -291,7 +291,7 @@ def test_finds_an_end_stop_that_the_channels_do_not_mention(monkeypatch):
         (lambda: sim(change=[{"at": 15.0, "motor_force": 0.0}]), "motor is dead", 25),
         (lambda: sim(change=[{"at": 15.0, "pivot_friction": 5.0}]), "pivot is locked", 60),
         (lambda: sim(motor_force=1.5), "too weak to swing", 50),
-        (lambda: sim("rough", "balance", change=[{"at": 1.6, "motor_force": 0.7}]), "too weak", 30),
+        (lambda: sim("rough", "balance", change=[{"at": 2.2, "motor_force": 0.7}]), "too weak", 30),
         (lambda: world("cartpole", force_mag=0.0), "motor is dead", 8),
         (lambda: world("cartpole", length=1e5), "pivot is locked", 8),
         (lambda: world("pendulum", max_torque=0.0), "motor is dead", 8),

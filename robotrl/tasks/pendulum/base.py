@@ -73,7 +73,7 @@ class PendulumTask(Task):
         self._calm = Settle(self.problem, response, calm_pole=True)
         if self._end < math.inf:
             # A stepper keeps to its acceleration. A DC motor's gain is known less well.
-            trust = 0.85 if is_stepper(self.problem) else 0.45
+            trust = 0.75 if is_stepper(self.problem) else 0.45
             # A heavy pole that flies outwards also adds to a rotary arm's inertia.
             trust *= 1 - 0.7 * response.recoil * response.coupling
             # In a small pulse dry friction looks like drag, but it does not grow with speed.

@@ -19,11 +19,12 @@ _STRENGTHS = (0.3, 0.55, 1.0)  # shares of full drive, tried until the joint mov
 _PUSH_SECONDS = 0.12
 _CLEAR_TRAVEL = 0.03  # share of the joint's reach that shows its response
 _MOST_TRAVEL = 0.06  # the first push ends here at the latest
-_DEAD_TRAVEL = 0.002
+_WEAK_TRAVEL, _DEAD_TRAVEL = 0.01, 0.002
 _FIT_SECONDS = 0.01  # faster samples are averaged down to this, so the fit takes less than a tick
 _DELAYS = np.arange(0.0, 0.08, 0.006)
 _DRAGS = np.array([0.1, 1, 2, 3, 4.5, 6.5, 9, 13, 18, 25, 35])
-_SLICK_DRAG = 15.0  # with more drag than this, the pole hardly moves the joint
+_TERMS_USED = np.array([(1, 0, 0), (1, 1, 0), (1, 0, 1), (1, 1, 1)])  # gain, dry friction, recoil
+_CLEARLY_BETTER = 0.4  # a further term must cut the misfit to this share
 _MOST_RECOIL = 0.55  # times 1/coupling: a pole three times as heavy as its cart
 
 
@@ -70,14 +71,14 @@ def send_pulse(problem: Problem, state: Floats) -> Generator[Policy, Tick, Respo
     times, _, travel, swing = np.array(rows).T
     _check_motion(joint, np.ptp(travel) / reach, np.ptp(swing), problem.state[2].resolution)
     coupling, stiffness = _fit_pole(times, travel, swing)
-    yield from hold(0.0, 1)  # each fit gets a tick of its own
-    gain, drag, delay, recoil = _fit_drive(np.array(rows[first:]), 0.0)
-    _check_signs(joint, gain, coupling)
-    if drag < _SLICK_DRAG and not is_stepper(problem):
-        # Only a pole that swings on by itself shows how it throws the joint about.
-        yield from hold(0.0, 3 * push_ticks, 4 * _MOST_TRAVEL * reach)
-        gain, drag, delay, recoil = _fit_drive(np.array(rows[first:]), _MOST_RECOIL / coupling)
     frequency = math.sqrt(min(max(stiffness, 4.0), 400.0))
+    most_recoil = 0.0 if is_stepper(problem) else _MOST_RECOIL / max(abs(coupling), 1e-9)
+    # Only half a free swing of the pole shows how it throws the joint about.
+    coast = math.pi / frequency if most_recoil else 0.0
+    yield from hold(0.0, 1 + round(coast / problem.period), 4 * _MOST_TRAVEL * reach)
+    rows_of_pulse = np.array(rows[first:]) * (1, 1, 1, math.copysign(1, coupling))
+    gain, drag, delay, recoil = yield from _fit_drive(rows_of_pulse, most_recoil, drive)
+    _check_signs(joint, gain, coupling)
     return Response(gain, drag, delay, recoil, coupling, frequency)
 
 
@@ -91,24 +92,52 @@ def _integral(times: Floats, values: Floats) -> Floats:
     return np.concatenate(([0.0], np.cumsum(areas)))
 
 
-def _fit_drive(rows: Floats, most_recoil: float) -> tuple[float, float, float, float]:
-    """Adds up exact step responses, which needs no derivative of the encoder, for each drag and delay."""
-    times, shares, positions, swing = rows.T
-    jumps = np.diff(shares, prepend=0.0)
+def _step_responses(times: Floats, at: Floats, inputs: Floats) -> Floats:
+    """Where a stepwise acceleration takes a joint by the times `at`, for each drag."""
+    jumps = np.diff(inputs, prepend=0.0)
     steps = np.flatnonzero(jumps)
-    some = slice(None, None, 1 + len(times) // 20)
-    moved, swung = positions[some] - positions[0], swing[some] - swing[0]
-    age = np.maximum(times[some, None] - times[steps] - _DELAYS[:, None, None], 0.0)
-    drags = _DRAGS[:, None, None, None]
-    shapes = (age + np.expm1(-drags * age) / drags) / drags @ jumps[steps]
-    # Least squares for moved = gain × shape + recoil × swung, with the recoil kept to what is possible.
-    size, cross, overlap = (shapes**2).sum(axis=-1), shapes @ swung, shapes @ moved
-    recoil = (swung @ moved * size - cross * overlap) / (swung @ swung * size - cross**2)
-    recoil = np.clip(recoil, 0.0, most_recoil)
-    gain = (overlap - recoil * cross) / size
-    misfit = ((gain[..., None] * shapes + recoil[..., None] * swung - moved) ** 2).sum(axis=-1)
-    best = np.unravel_index(np.argmin(misfit), misfit.shape)
-    return float(gain[best]), float(_DRAGS[best[0]]), float(_DELAYS[best[1]]), float(recoil[best])
+    age = np.maximum(at[..., None] - times[steps], 0.0)
+    drags = _DRAGS.reshape(-1, *[1] * age.ndim)
+    responses: Floats = (age + np.expm1(-drags * age) / drags) / drags @ jumps[steps]
+    return responses
+
+
+def _fit_drive(
+    rows: Floats, most_recoil: float, idle: Policy
+) -> Generator[Policy, Tick, tuple[float, float, float, float]]:
+    """Fits the positions themselves, so that the encoder's noise is never differentiated.
+
+    For each drag and delay they are linear in the gain, the dry friction and the recoil. It lets a tick
+    pass between its stages, so that none is late.
+    """
+    times, shares, positions, swing = rows.T
+    some = slice(None, None, 1 + len(times) // 24)
+    moved, swung, at = positions[some] - positions[0], swing[some] - swing[0], times[some]
+    speeds = np.diff(positions) / np.diff(times)
+    sliding = np.sign(speeds) * (np.abs(speeds) > 0.05 * np.abs(speeds).max())
+    terms = np.empty((len(_DRAGS), len(_DELAYS), 3, len(at)))
+    terms[:, :, 0] = _step_responses(times, at - _DELAYS[:, None], shares)
+    yield idle
+    terms[:, :, 1] = -_step_responses(times, at, sliding)[:, None]
+    # Drag soon undoes what the pole does to the joint.
+    age = at[:, None] - (at[1:] + at[:-1]) / 2
+    terms[:, :, 2] = (np.exp(-_DRAGS[:, None, None] * np.abs(age)) * (age > 0) @ np.diff(swung))[:, None]
+    gram, overlap = terms @ terms.mT, (terms @ moved)[..., None]
+    best, least = (0.0, 0.0, 0.0, 0.0), math.inf
+    for used in _TERMS_USED:
+        yield idle
+        # A term that is not used gets such a penalty that it fits to nothing.
+        fits = np.linalg.solve(gram + np.diag(np.where(used, 1e-20, 1e30)), overlap)
+        gain, friction, recoil = np.moveaxis(fits[..., 0] * used, -1, 0)
+        possible = (
+            (friction >= 0) & (friction <= np.abs(gain * shares[0])) & (recoil >= 0) & (recoil <= most_recoil)
+        )
+        misfit = np.where(possible, moved @ moved - (fits * overlap).sum(axis=(-2, -1)), math.inf)
+        drag, delay = cell = np.unravel_index(np.argmin(misfit), misfit.shape)
+        if misfit[cell] < _CLEARLY_BETTER * least:
+            best = gain[cell].item(), _DRAGS[drag].item(), _DELAYS[delay].item(), recoil[cell].item()
+            least = misfit[cell]
+    return best
 
 
 def _fit_pole(times: Floats, positions: Floats, swing: Floats) -> tuple[float, float]:
@@ -132,7 +161,7 @@ def _check_motion(joint: Channel, travel: float, swing: float, pole_count: float
             f"The test pulse moved nothing, even at full drive: the motor is dead or unpowered, or the {part} "
             "is jammed. Check the motor's supply, its wires and the emergency stop."
         )
-    if travel < _CLEAR_TRAVEL / 3:
+    if travel < _WEAK_TRAVEL:
         raise RigFault(
             f"At full drive the {part} moved only {travel:.1%} of its reach: the motor is too weak for its load. "
             "Check the supply voltage and the friction, or fit a stronger motor."

@@ -10,6 +10,7 @@ from robotrl.tasks.pendulum.pulse import Response
 
 _CENTRING = 2.0  # 1/s
 _DAMPING_RATIO = 0.35
+_WHIRL = 1.0  # rad that the pole turns before a command bites
 _MOST_DRIVE = 0.8
 _MOST_FRICTION = 0.5
 _FRICTION_GROWTH = 0.6  # share of full drive a second
@@ -41,6 +42,13 @@ class Settle(Policy):
         position, velocity, angle, spin = state.tolist()
         response, top = self._response, self._top_speed
         sway = self._sway * math.sin(angle + spin * self._lead)
+        if abs(spin) * self._lag > _WHIRL:
+            # An answer to what a whirling pole does to the joint would come out of step, and speed it up.
+            velocity += (
+                response.recoil * (math.sin(angle) - math.sin(angle - spin * self._period)) / self._period
+            )
+            position += response.recoil * math.sin(angle)
+            sway = self._sway * math.sin(angle + spin * (self._lag + 0.5 * math.pi / abs(spin)))
         wanted = min(max(min(max(sway, -top), top) - _CENTRING * position, -top), top)
         # Dead band and dry friction are found as it goes: the push grows while the joint is stuck.
         direction = min(max(wanted / (0.03 * top), -1.0), 1.0)
