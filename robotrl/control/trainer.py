@@ -49,11 +49,7 @@ class Trainer:
         if self._has_budget():
             loop.prepare()
         while self._has_budget():
-            if self._desk:
-                self._desk.wait_while_blocked()
-            self._give_up_if_hopeless()
-            if not learner.roaming or loop.rig.spec.turn_based:
-                loop.follow(loop.task.reset(fresh=False), Phase.RESETTING)
+            self._get_ready()
             episode = run_episode(loop, Phase.LEARNING, learner.begin_episode(), learner, self._keep_learning)
             self._end_episode(episode)
             if self._until_proven and learner.confident and self._passes_checks():
@@ -83,6 +79,18 @@ class Trainer:
             self._loop.listener.event(
                 "rollback", "The learner gave NaN, and went back to its last good state."
             )
+
+    def _get_ready(self) -> None:
+        loop, desk = self._loop, self._desk
+        if desk and loop.task.rests_at_start:
+            desk.attend()
+        elif desk:
+            desk.wait_while_blocked()
+        self._give_up_if_hopeless()
+        if not self._learner.roaming or loop.rig.spec.turn_based:
+            loop.follow(loop.task.reset(fresh=False), Phase.RESETTING)
+        if desk and loop.task.rests_at_start:
+            desk.wait_while_blocked()
 
     def _has_budget(self) -> bool:
         tally = self._loop.tally

@@ -80,6 +80,7 @@ class Task(ABC):
     # When, on the rig's clock, the goal was first reached for good. None until then.
     reached_at: float | None = None
     falls: int = 0
+    rests_at_start: bool = False  # rest() keeps the start, so thinking can hide behind the reset
     limp_pose: Floats | None = None  # the command that moves nothing on arming, if that is not zero
     # A task that ends its episodes itself says here how the last one went.
     finished: bool = False  # it ran its course

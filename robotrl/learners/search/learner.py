@@ -1,72 +1,85 @@
 """Runs any ask-and-tell search on a rig: a point is a policy, and an episode scores it."""
 
-import math
+import dataclasses
 from abc import abstractmethod
+from typing import ClassVar, Generic, TypeVar
 
 import numpy as np
 
-from robotrl.core.arrays import Arrays, Floats
+from robotrl.core.arrays import Arrays
 from robotrl.core.learner import Learner
 from robotrl.core.records import Episode, Tick
-from robotrl.core.rig import Ending
 from robotrl.core.task import Policy, Problem
-from robotrl.learners.linear_policy import PAST_COMMANDS, LinearPolicy
-from robotrl.learners.search.base import Search
+from robotrl.learners.search.base import Search, Terrain
+from robotrl.learners.search.trials import Trials
+from robotrl.tasks.walk.settings import WALK
 
-_TRIAL_SECONDS = 10.0
-# A trial fails well before the pole falls. That saves rig time, and what passes has a margin.
-_LEAST_REWARD = 0.8
-# The largest gain on each part of the state, of either sign: the joint's position and velocity, then the pole's.
-_MOST_GAINS = np.array([1.8, 4.5, 4.5, 3.0])
+Kind = TypeVar("Kind", bound=Search)
+_TRIALS_BETWEEN_CHECKS = 10
 
 
-class SearchLearner(Learner):
-    """A trial's score is minus the log of the reward it fell short by. All the time after a failure counts."""
-
-    tasks = ("balance",)
-    patience = 900.0
+class SearchLearner(Learner, Generic[Kind]):
+    tasks = ("balance", WALK)
+    # Where faster is always better, a run without a budget makes this many trials, then checks its best.
+    usual_trials: ClassVar[int] = 1000
 
     def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
         super().__init__(problem, rng)
-        self._point = np.zeros(len(problem.state))
-        self._search = self.make_search(self._point)
-        self._seconds = self._shortfall = self._most_shortfall = 0.0
-        self._failed = False
+        self._trials = _trials_for(problem)
+        self.patience = self._trials.patience
+        self.search = self.make_search(self._trials.terrain)
+        self._point = self._trials.terrain.start
+        self._told = 0
 
     @abstractmethod
-    def make_search(self, start: Floats) -> Search: ...
+    def make_search(self, terrain: Terrain) -> Kind: ...
 
     def begin_episode(self) -> Policy:
-        self._point = self._search.ask()
-        self._seconds = self._shortfall = 0.0
-        self._most_shortfall = math.exp(-max(self._search.bar(), -math.log(_TRIAL_SECONDS)))
-        return self.frozen(self._policy(self._point))
+        self._point = self.search.ask()
+        self._trials.begin(self.search.bar())
+        return self.frozen(self._trials.stored(self._point))
 
     def observe(self, tick: Tick) -> bool:
-        self._seconds += self.problem.period
-        self._shortfall += (1 - tick.reward) * self.problem.period
-        self._failed = tick.reward < _LEAST_REWARD or tick.ending == Ending.TERMINATED
-        return not self._failed and self._shortfall <= self._most_shortfall
+        return self._trials.observe(tick)
 
     def end_episode(self, episode: Episode) -> None:
-        # A trial that the budget cut short says nothing of its policy.
-        if self._failed or episode.success or self._shortfall > self._most_shortfall:
-            lost = max(_TRIAL_SECONDS - self._seconds, 0.0) if self._failed else 0.0
-            self._search.tell(self._point, -math.log(self._shortfall + lost + 1e-9), self._failed)
-        self.confident = episode.success and np.array_equal(self._point, self._search.best())
+        if (outcome := self._trials.outcome(episode)) is None:
+            return
+        self.search.tell(self._point, outcome)
+        self._told += 1
+        if self._trials.pass_or_fail:
+            self.confident = episode.success and self.search.vouches_for(self._point)
+        else:
+            self.confident = self._told >= self.usual_trials and self._told % _TRIALS_BETWEEN_CHECKS == 0
 
     def best(self) -> Arrays:
-        return self._policy(self._search.best())
+        return self._trials.stored(self.search.best())
 
     def frozen(self, policy: Arrays) -> Policy:
-        return LinearPolicy(self.problem, policy["gains"])
+        return self._trials.policy(policy)
 
     def snapshot(self) -> Arrays:
-        return self._search.snapshot()
+        return self.search.snapshot() | {"told": np.array(self._told)}
 
     def restore(self, snapshot: Arrays) -> None:
-        self._search.restore(snapshot)
+        self.search.restore(snapshot)
+        self._told = int(snapshot["told"])
 
-    def _policy(self, point: Floats) -> Arrays:
-        """Past commands get no gain: each dimension more costs trials."""
-        return {"gains": np.concatenate((point * _MOST_GAINS[-len(point) :], np.zeros(PAST_COMMANDS)))}
+    def start_from(self, snapshot: Arrays) -> None:
+        """Scores from another rig do not hold here, so the search begins afresh from that run's best."""
+        self.search.restore(snapshot)
+        self.search = self.make_search(dataclasses.replace(self._trials.terrain, start=self.search.best()))
+
+    def findings(self) -> dict[str, float]:
+        return self._trials.findings(self.search.best())
+
+
+def _trials_for(problem: Problem) -> Trials:
+    """Each brings kernels, which the other task's runs need not load."""
+    if problem.task == WALK:
+        from robotrl.learners.search.gait_trials import GaitTrials
+
+        return GaitTrials(problem)
+    from robotrl.learners.search.balance_trials import BalanceTrials
+
+    return BalanceTrials(problem)

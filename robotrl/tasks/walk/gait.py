@@ -32,24 +32,31 @@ class Parameter:
 
 
 PARAMETERS = (
-    Parameter("front_x_m", "leg", -0.3, 0.0, 0.3),
-    Parameter("front_y_m", "leg", -0.1, 0.05, 0.3),
+    Parameter("front_x_m", "leg", -0.4, 0.0, 0.4),
+    Parameter("front_y_m", "width", -0.6, 0.1, 0.7),
     Parameter("front_z_m", "travel", 0.03, 0.2, 0.5),
-    Parameter("rear_x_m", "leg", -0.3, 0.0, 0.3),
-    Parameter("rear_y_m", "leg", -0.1, 0.05, 0.3),
+    Parameter("rear_x_m", "leg", -0.4, 0.0, 0.4),
+    Parameter("rear_y_m", "width", -0.6, 0.1, 0.7),
     Parameter("rear_z_m", "travel", 0.03, 0.2, 0.5),
     Parameter("length_m", "leg", 0.1, 0.3, 1.1),
     Parameter("skew_m_per_rad", "leg", 0.3, 1.0, 2.0),
     Parameter("front_height_m", "travel", -0.3, 0.0, 0.25),
     Parameter("rear_height_m", "travel", -0.3, 0.0, 0.25),
-    Parameter("cycle_s", "swing", 1.2, 3.2, 5.2),
-    Parameter("ground_share", "one", 0.3, 0.6, 0.8),
+    Parameter("cycle_s", "swing", 1.0, 3.2, 5.0),
+    Parameter("ground_share", "one", 0.15, 0.6, 0.8),
 )
 _X, _Y, _Z, _REAR, LENGTH, _SKEW, _HEIGHT, CYCLE, _GROUND = 0, 1, 2, 3, 6, 7, 8, 10, 11
-_LOW = np.array([each.low for each in PARAMETERS])
-_SPAN = np.array([each.high for each in PARAMETERS]) - _LOW
+_BOUNDS = np.array([(each.low, each.start, each.high) for each in PARAMETERS])
+_BOUNDS[CYCLE] = np.log(_BOUNDS[CYCLE])  # a short cycle is more sensitive than a long one
+_LOW, _SPAN = _BOUNDS[:, 0], _BOUNDS[:, 2] - _BOUNDS[:, 0]
 # A point gives each parameter as a share of its range.
-START: Floats = (np.array([each.start for each in PARAMETERS]) - _LOW) / _SPAN
+START: Floats = (_BOUNDS[:, 1] - _LOW) / _SPAN
+
+
+def _multiples(point: Floats) -> Floats:
+    multiples: Floats = _LOW + _SPAN * point
+    multiples[CYCLE] = math.exp(multiples[CYCLE])
+    return multiples
 
 
 def swing_seconds(stance: Stance) -> float:
@@ -70,16 +77,17 @@ class Gait(Policy):
             "leg": stance.leg_length,
             "travel": stance.travel,
             "swing": swing_seconds(stance),
+            "width": min(stance.feet[0, 1] - stance.feet[1, 1], stance.leg_length) / 2,
             "one": 1.0,
         }
         scale = np.array([sizes[each.size] for each in PARAMETERS])
         self.point = np.clip(point, 0.0, 1.0)
-        self.values = (_LOW + _SPAN * self.point) * scale  # in the order and units of PARAMETERS
-        start = (_LOW + _SPAN * START) * scale
+        self.values = _multiples(self.point) * scale  # in the order and units of PARAMETERS
+        start = _multiples(START) * scale
         allowed = max(REACHED * stance.leg_length, self._worst_miss(start))
         while self._worst_miss(self.values) > allowed + 1e-6:
             self.point = START + _RETREAT * (self.point - START)
-            self.values = (_LOW + _SPAN * self.point) * scale
+            self.values = _multiples(self.point) * scale
         self._cycle = self.values.item(CYCLE)
 
     def begin(self) -> None:

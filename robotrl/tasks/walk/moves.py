@@ -30,9 +30,9 @@ _STUCK_SWINGS = 25  # a walk back that gains under half a leg's length in this m
 # Gaits for the way back, by how they differ from START. The first that works is kept.
 _WAYS_BACK: tuple[dict[str, float], ...] = (
     {"length_m": 0.3},
-    {"length_m": 0.3, "front_z_m": 0.7, "rear_z_m": 0.7, "cycle_s": 0.7},
-    {"length_m": 0.3, "front_x_m": 0.7, "rear_x_m": 0.7, "cycle_s": 0.3},
-    {"length_m": 0.3, "front_x_m": 0.3, "rear_x_m": 0.3, "cycle_s": 0.3},
+    {"length_m": 0.3, "front_z_m": 0.7, "rear_z_m": 0.7, "cycle_s": 0.85},
+    {"length_m": 0.3, "front_x_m": 0.7, "rear_x_m": 0.7, "cycle_s": 0.55},
+    {"length_m": 0.3, "front_x_m": 0.3, "rear_x_m": 0.3, "cycle_s": 0.55},
 )
 
 Result = TypeVar("Result")

@@ -19,7 +19,7 @@ STATE = (
     Channel("body.tilt", "rad"),
     Channel("wall.distance", "m"),
 )
-_TILT, _DISTANCE = 2, 3
+TILT, DISTANCE = 2, 3
 LEVEL, FALLEN = math.radians(15), math.radians(50)  # of tilt
 PACE_SECONDS = 0.4  # from standing to a full trot, and back
 _FIX_SECONDS = 0.16
@@ -60,10 +60,10 @@ class Senses:
         self._values, self.time, self.yaw = values, sample.time, yaw
         locator.update(values, pitch, yaw)
         if locator.clearance == locator.clearance:
-            self.seen_at, state[_DISTANCE] = sample.time, locator.clearance
+            self.seen_at, state[DISTANCE] = sample.time, locator.clearance
         pace = min(self.pace + self._pace_step, 1.0) if self.going else max(self.pace - self._pace_step, 0.0)
         state[PACE] = self.pace = pace
-        state[_TILT] = self.tilt = math.acos(math.cos(roll) * math.cos(pitch))
+        state[TILT] = self.tilt = math.acos(math.cos(roll) * math.cos(pitch))
         state[HEADING] = self.heading = math.remainder(yaw - locator.straight - self.aim, math.tau)
         return True
 

@@ -53,7 +53,7 @@ class Stance:
 
     def _column(self, leg: Leg, chain: Floats, foot: Floats) -> dict[float, Floats]:
         """The angles for each height that the foot can pass through, straight below its hip."""
-        length, hip = _length(chain), chain[-3, PIVOT + 2]
+        length, hip = _length(chain), foot[2]
         top = hip - _FOLDED * length if not _sprawls(chain) else hip
         heights = np.linspace(top, top - 1.2 * length, 61)
         hint = np.array(leg.stand or np.zeros(len(leg.joints)))
@@ -64,7 +64,7 @@ class Stance:
             if column:
                 angles = list(column.values())[len(column) // 2]
                 # The longest travel wins, then the pose nearest the hint, then a knee that points back.
-                knee = foot_at(np.ascontiguousarray(chain[:-1]), angles)
+                knee = foot_at(chain[:-1], angles)
                 cost = np.abs(angles - hint).sum() + 0.1 * knee[0] / length - 10 * len(column) / len(heights)
                 found.append((cost, column))
         if not found:
@@ -125,13 +125,14 @@ def _length(chain: Floats) -> float:
 
 
 def _under_hip(chain: Floats) -> Floats:
-    """Where the foot belongs, seen from above."""
+    """The point, level with the hip, below which the foot belongs."""
     if _sprawls(chain):
-        return chain[2, PIVOT:AXIS].copy()
+        return np.array([chain[2, PIVOT], chain[2, PIVOT + 1], chain[-3, PIVOT + 2]])
     angles = np.zeros(len(chain) - 1)
     if len(angles) == 3 and abs(chain[0, AXIS]) > 0.7:
         # Roll the leg until it swings in an upright plane, which need not be at zero.
         lean = -math.atan2(chain[1, AXIS + 2], chain[1, AXIS + 1]) * math.copysign(1, chain[0, AXIS])
         middle = (max(chain[0, LOW], -math.pi) + min(chain[0, HIGH], math.pi)) / 2
         angles[0] = middle + math.remainder(lean - middle, math.pi)
-    return np.array([chain[-3, PIVOT], foot_at(chain, angles)[1], 0.0])
+    hip = foot_at(chain[:-2], angles)
+    return np.array([hip[0], foot_at(chain, angles)[1], hip[2]])

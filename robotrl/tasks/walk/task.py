@@ -32,6 +32,8 @@ _FLAT = Hand(Cue.LIFT, f"The battery is low. Change it. {_PLACE}")
 class Walk(Task):
     """The last tick's reward, and so the return, is the speed in m/s. A fall or a veer earns 0."""
 
+    rests_at_start = True
+
     def __init__(self, spec: RigSpec, settings: WalkSettings | None = None) -> None:
         self._settings = settings = settings or WalkSettings()
         legs = settings.legs or spec.legs or settings.rig_legs

@@ -23,6 +23,7 @@ FLOOR = "robotrl floor"
 _FACING = {"+x": 0.0, "+y": math.pi / 2, "-x": math.pi, "-y": -math.pi / 2}
 _USUAL_BAND, _NARROWEST_BAND = 0.12, 0.05  # rad of error at which a servo gives its full torque
 _USUAL_TORQUE = 0.4  # of weight × leg length, where the MJCF sets no limit
+_LOCKED = 1e3  # damping that holds a head or a tail still
 _UNUSED = ("SENSOR", "ISLAND", "MIDPHASE", "AUTORESET")
 
 
@@ -74,6 +75,7 @@ def _load(spec: Any, settings: QuadrupedSettings) -> Body:
     model = spec.compile()
     torso = int(model.jnt_bodyid[free[0]])
     joints = [model.joint(name).id for name in names]
+    model.dof_damping[~np.isin(model.dof_jntid, [free[0], *joints])] = _LOCKED
     _fit_world(model, torso, settings)
     _rescale(model, [model.joint(chain[0]).bodyid.item() for chain in chains], settings)
 

@@ -1,0 +1,55 @@
+"""For `balance`, a point is the gains of a linear policy."""
+
+import math
+
+import numpy as np
+
+from robotrl.core.arrays import Arrays, Floats
+from robotrl.core.records import Episode, Tick
+from robotrl.core.rig import Ending
+from robotrl.core.task import Policy, Problem
+from robotrl.learners.linear_policy import PAST_COMMANDS, LinearPolicy
+from robotrl.learners.search.base import Outcome, Terrain
+from robotrl.learners.search.trials import Trials
+
+_TRIAL_SECONDS = 10.0
+# A trial fails well before the pole falls. That saves rig time, and what passes has a margin.
+_LEAST_REWARD = 0.8
+# The largest gain on each part of the state, of either sign: the joint's position and velocity, then the pole's.
+_MOST_GAINS = np.array([1.8, 4.5, 4.5, 3.0])
+
+
+class BalanceTrials(Trials):
+    """A trial's score is minus the log of the reward it fell short by. All the time after a failure counts."""
+
+    pass_or_fail = True
+    patience = 900.0
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self.terrain = Terrain(np.zeros(len(problem.state)), step=0.4, smoothness=0.8, noise=0.5)
+        self._seconds = self._shortfall = self._most_shortfall = 0.0
+        self._failed = False
+
+    def stored(self, point: Floats) -> Arrays:
+        """Past commands get no gain: each dimension more costs trials."""
+        return {"gains": np.concatenate((point * _MOST_GAINS[-len(point) :], np.zeros(PAST_COMMANDS)))}
+
+    def policy(self, stored: Arrays) -> Policy:
+        return LinearPolicy(self._problem, stored["gains"])
+
+    def begin(self, bar: float) -> None:
+        self._seconds = self._shortfall = 0.0
+        self._most_shortfall = math.exp(-max(bar, -math.log(_TRIAL_SECONDS)))
+
+    def observe(self, tick: Tick) -> bool:
+        self._seconds += self._problem.period
+        self._shortfall += (1 - tick.reward) * self._problem.period
+        self._failed = tick.reward < _LEAST_REWARD or tick.ending == Ending.TERMINATED
+        return not self._failed and self._shortfall <= self._most_shortfall
+
+    def outcome(self, episode: Episode) -> Outcome | None:
+        if not (self._failed or episode.success or self._shortfall > self._most_shortfall):
+            return None
+        lost = max(_TRIAL_SECONDS - self._seconds, 0.0) if self._failed else 0.0
+        return Outcome(-math.log(self._shortfall + lost + 1e-9), self._failed, float(self._failed))

@@ -1,0 +1,61 @@
+"""`cma-es`: the covariance matrix adaptation of the `cmaes` library, with its own default settings."""
+
+import numpy as np
+
+from robotrl.core.arrays import Arrays, Floats
+from robotrl.core.errors import ConfigError
+from robotrl.learners.search.base import Outcome, Search, Terrain
+from robotrl.learners.search.learner import SearchLearner
+
+_SIGMA = 1.5  # at first, in the terrain's steps
+
+
+class Evolution(Search):
+    """Its snapshot is the trials, which restore() tells again: the library's only saved form is a pickle."""
+
+    def __init__(self, terrain: Terrain, rng: np.random.Generator) -> None:
+        self._rng, self._sigma = rng, _SIGMA * terrain.step
+        self._asked: Floats | None
+        self.restore({"start": terrain.start, "trials": np.empty((0, len(terrain.start) + 1))})
+
+    def ask(self) -> Floats:
+        if self._asked is None:
+            self._asked = self._strategy.ask()
+        point: Floats = np.clip(self._asked, -1.0, 1.0)
+        return point
+
+    def tell(self, point: Floats, outcome: Outcome) -> None:
+        # The library hears of the point as it drew it, and is pulled back inside by a penalty.
+        drawn = point if self._asked is None else self._asked
+        self._add(np.append(drawn, outcome.score - np.square(drawn - point).sum()))
+
+    def best(self) -> Floats:
+        mean: Floats = np.clip(self._strategy.mean, -1.0, 1.0)
+        return mean
+
+    def snapshot(self) -> Arrays:
+        return {"start": self._start.copy(), "trials": self._trials.copy()}
+
+    def restore(self, snapshot: Arrays) -> None:
+        try:
+            from cmaes import CMA
+        except ImportError:
+            raise ConfigError("cma-es needs cmaes. Install it with: pip install 'robotrl[cmaes]'") from None
+        self._start, self._trials = snapshot["start"].copy(), snapshot["trials"][:0]
+        self._strategy = CMA(self._start, self._sigma, seed=int(self._rng.integers(1 << 32)))
+        self._asked = None
+        for trial in snapshot["trials"]:
+            self._add(trial)
+
+    def _add(self, trial: Floats) -> None:
+        self._trials, self._asked = np.vstack((self._trials, trial)), None
+        size = self._strategy.population_size
+        if len(self._trials) % size == 0:
+            self._strategy.tell([(row[:-1], -row[-1]) for row in self._trials[-size:]])
+
+
+class CmaEs(SearchLearner[Evolution]):
+    usual_trials = 400
+
+    def make_search(self, terrain: Terrain) -> Evolution:
+        return Evolution(terrain, self.rng)

@@ -1,0 +1,49 @@
+"""For `walk`, a point is the twelve parameters of a gait."""
+
+import math
+
+from robotrl.core.arrays import Arrays, Floats
+from robotrl.core.records import Episode, Tick
+from robotrl.core.rig import Ending
+from robotrl.core.task import Problem
+from robotrl.learners.search.base import Outcome, Terrain
+from robotrl.learners.search.trials import Trials
+from robotrl.tasks.walk.gait import GRAVITY, PARAMETERS, START, Gait
+from robotrl.tasks.walk.senses import FALLEN, TILT
+from robotrl.tasks.walk.stance import Stance
+
+
+class GaitTrials(Trials):
+    """The score is the speed over √(g × leg length), which is alike for bodies of any size."""
+
+    pass_or_fail = False
+    patience = 6000.0
+    terrain = Terrain(2 * START - 1, step=0.14, smoothness=1.1, noise=0.02)
+
+    def __init__(self, problem: Problem) -> None:
+        self._stance, self._period = Stance(problem.legs, problem.actuators), problem.period
+        self._unit_speed = math.sqrt(GRAVITY * self._stance.leg_length)
+        self._most_tilt = 0.0
+
+    def stored(self, point: Floats) -> Arrays:
+        return {"shares": (point + 1) / 2}
+
+    def policy(self, stored: Arrays) -> Gait:
+        return Gait(self._stance, stored["shares"], self._period)
+
+    def begin(self, bar: float) -> None:
+        self._most_tilt = 0.0
+
+    def observe(self, tick: Tick) -> bool:
+        self._most_tilt = max(self._most_tilt, tick.state.item(TILT))
+        return True
+
+    def outcome(self, episode: Episode) -> Outcome | None:
+        if episode.speed is None:
+            return None
+        failed = episode.ending == Ending.TERMINATED
+        return Outcome(episode.speed / self._unit_speed, failed, 1.0 if failed else self._most_tilt / FALLEN)
+
+    def findings(self, point: Floats) -> dict[str, float]:
+        values = self.policy(self.stored(point)).values.tolist()
+        return {each.name: value for each, value in zip(PARAMETERS, values, strict=True)}

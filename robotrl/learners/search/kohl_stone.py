@@ -1,0 +1,67 @@
+"""`kohl-stone`: the finite-difference policy gradient of Kohl and Stone (2004).
+
+Each round tries 15 policies, in which every parameter is moved by −ε, 0 or +ε at random, three times
+each. Comparing the three groups of each parameter gives a direction, and the search steps along it.
+"""
+
+import numpy as np
+
+from robotrl.core.arrays import Arrays, Floats
+from robotrl.learners.search.base import Outcome, Search, Terrain
+from robotrl.learners.search.learner import SearchLearner
+
+POLICIES = 15
+TRAVERSALS = 3
+ETA = 2.0  # the length of a step, in units of ε
+
+
+def direction(moves: Floats, scores: Floats) -> Floats:
+    """A unit vector, or zero. `moves` holds -1, 0 or 1, with a row a policy and a column a parameter."""
+    down, still, up = (
+        np.divide(scores @ group, count, out=np.full(len(count), scores.mean()), where=count > 0)
+        for group, count in ((moves == move, (moves == move).sum(axis=0)) for move in (-1, 0, 1))
+    )
+    adjustment: Floats = np.where((still > up) & (still > down), 0.0, up - down)
+    return adjustment / (np.linalg.norm(adjustment) or 1.0)
+
+
+class PolicyGradient(Search):
+    def __init__(
+        self, terrain: Terrain, rng: np.random.Generator, traversals: int = TRAVERSALS, eta: float = ETA
+    ) -> None:
+        self._rng, self._epsilon, self._traversals, self._eta = rng, terrain.step, traversals, eta
+        self._centre = terrain.start
+        self._scores: list[float]
+        self._begin_round()
+
+    def ask(self) -> Floats:
+        move = self._moves[len(self._scores) // self._traversals]
+        point: Floats = np.clip(self._centre + self._epsilon * move, -1.0, 1.0)
+        return point
+
+    def tell(self, point: Floats, outcome: Outcome) -> None:
+        self._scores.append(outcome.score)
+        if len(self._scores) == POLICIES * self._traversals:
+            means = np.reshape(self._scores, (POLICIES, -1)).mean(axis=1)
+            step = self._eta * self._epsilon * direction(self._moves, means)
+            self._centre = np.clip(self._centre + step, -1.0, 1.0)
+            self._begin_round()
+
+    def best(self) -> Floats:
+        return self._centre
+
+    def snapshot(self) -> Arrays:
+        return {"centre": self._centre.copy(), "moves": self._moves.copy(), "scores": np.array(self._scores)}
+
+    def restore(self, snapshot: Arrays) -> None:
+        self._centre, self._moves = snapshot["centre"].copy(), snapshot["moves"].copy()
+        self._scores = snapshot["scores"].tolist()
+
+    def _begin_round(self) -> None:
+        self._moves = self._rng.integers(-1, 2, (POLICIES, len(self._centre))).astype(np.float64)
+        self._scores = []
+
+
+class KohlStone(SearchLearner[PolicyGradient]):
+    def make_search(self, terrain: Terrain) -> PolicyGradient:
+        return PolicyGradient(terrain, self.rng)

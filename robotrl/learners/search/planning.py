@@ -1,0 +1,101 @@
+"""Chooses the next trial from those so far. A pure function, so that another process can run it."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from robotrl.core.arrays import Arrays, Floats
+from robotrl.core.learner import Thought
+from robotrl.learners.search.base import Terrain
+from robotrl.learners.search.gaussian_process import GaussianProcess
+
+# A trial is a row: its point, then these. FOREIGN is 1 if it was made on another rig, and else 0.
+FOREIGN, SCORE, RISK, FAILED = -4, -3, -2, -1
+
+_SIGNAL, _NOISE, _LEAST_NOISE = 6.5, 1.0, 0.4  # in units of the terrain's noise
+_LENGTH_DOUBT, _SPREAD_DOUBT = 0.4, 0.7  # of the logs in a shape, beforehand
+_FASTEST_REFIT = 0.2  # in those logs, a trial
+_CLIFF = 15.0  # noises that a failure is taken to lie below what its neighbours promise
+
+_RISK_SIGNAL, _RISK_NOISE, _LEAST_RISK = 0.6, 0.25, 0.02
+_FAILURE_NOISE = 0.1  # share of the noise's variance: a failure is believed, not averaged away
+_BEARABLE_RISK = 0.22
+_RISK_PRICE = 15.0  # noises of score, for each factor of e beyond that
+
+_BOX = 2.5  # steps about the incumbent, in which the next trial lies
+_BOX_WHILE_FAILING = 4.0
+_OPTIMISM, _CAUTION = 2.8, -0.5  # standard deviations added to a score: for a trial, and for the incumbent
+_ROUNDS, _CANDIDATES, _ELITE, _NARROWING = 4, 100, 10, 0.7
+
+# Seconds on a server core.
+_A_PLAN, _A_KERNEL_ENTRY, _A_MULTIPLY = 6e-4, 1.2e-8, 1e-10
+
+
+def first_shape(terrain: Terrain) -> Floats:
+    lengths = [terrain.smoothness] * (len(terrain.start) + 1)
+    return np.log([*lengths, _SIGNAL * terrain.noise, _NOISE * terrain.noise])
+
+
+def plan(job: Arrays, terrain: Terrain) -> Thought:
+    """From `trials`, the model's `shape` and a `seed`, gives the `next` point, the `best` and a new `shape`."""
+    trials, shape = job["trials"], job["shape"]
+    inputs, scores, failed = trials[:, :SCORE], trials[:, SCORE].copy(), trials[:, FAILED] > 0
+    mixed = failed.any() and not failed.all()
+    if mixed:
+        # A failure's own score is a cliff, which would make the whole model rough.
+        promised = GaussianProcess(inputs[~failed], scores[~failed], shape).predict(inputs[failed])[0]
+        scores[failed] = np.minimum(promised, scores[~failed].max()) - _CLIFF * terrain.noise
+    score = GaussianProcess(inputs, scores, shape)
+    risk_shape = np.array([*first_shape(terrain)[:-2], math.log(_RISK_SIGNAL), math.log(_RISK_NOISE)])
+    log_risks = np.log(np.maximum(trials[:, RISK], _LEAST_RISK))
+    risk = GaussianProcess(inputs, log_risks, risk_shape, np.where(failed, _FAILURE_NOISE, 1.0))
+    price = 0.0 if failed.all() else _RISK_PRICE * terrain.noise
+
+    def worth(points: Floats, optimism: float) -> Floats:
+        here = np.column_stack((points, np.zeros(len(points))))
+        mean, doubt = score.predict(here)
+        danger, unknown = risk.predict(here)
+        return mean + optimism * doubt - price * np.maximum(danger + unknown - math.log(_BEARABLE_RISK), 0.0)
+
+    tried = trials[~failed if mixed else slice(None), :FOREIGN]
+    best = tried[worth(tried, _CAUTION).argmax()]
+    box = (_BOX_WHILE_FAILING if failed.all() else _BOX) * terrain.step
+    rng = np.random.default_rng(int(job["seed"]))
+    chosen = _maximise(lambda points: worth(points, _OPTIMISM), best, box, rng)
+    result = {"next": chosen, "best": best, "shape": _refitted(shape, score, len(trials), terrain)}
+    return Thought(result, _work(len(trials), models=3 if mixed else 2))
+
+
+def _maximise(
+    worth: Callable[[Floats], Floats], centre: Floats, box: float, rng: np.random.Generator
+) -> Floats:
+    """By the cross-entropy method."""
+    low, high = np.maximum(centre - box, -1.0), np.minimum(centre + box, 1.0)
+    for done in range(1, _ROUNDS + 1):
+        spread = box * _NARROWING**done
+        candidates = np.clip(centre + spread * rng.standard_normal((_CANDIDATES, len(centre))), low, high)
+        elite = candidates[np.argsort(-worth(candidates))[:_ELITE]]
+        centre = elite.mean(axis=0)
+    finalists = np.array([elite[0], centre])
+    winner: Floats = finalists[worth(finalists).argmax()]
+    return winner
+
+
+def _refitted(shape: Floats, model: GaussianProcess, count: int, terrain: Terrain) -> Floats:
+    """One step towards the likeliest shape, scaled by a rough guess of the evidence's curvature."""
+    lengths = len(shape) - 2
+    firmness = np.array([_LENGTH_DOUBT] * lengths + [_SPREAD_DOUBT] * 2) ** -2
+    slope = model.evidence_gradient() - firmness * (shape - first_shape(terrain))
+    curvature = firmness + count * np.array([0.05] * lengths + [0.5, 1.0])
+    refitted: Floats = shape + np.clip(slope / curvature, -_FASTEST_REFIT, _FASTEST_REFIT)
+    refitted[-1] = max(refitted[-1], math.log(_LEAST_NOISE * terrain.noise))
+    return refitted
+
+
+def _work(count: int, models: int) -> float:
+    predictions = 2 * (count + _ROUNDS * _CANDIDATES)
+    entries = count * ((models + 1) * count + predictions)
+    return (
+        _A_PLAN + _A_KERNEL_ENTRY * entries + _A_MULTIPLY * count**2 * (3 * models * count + predictions) / 3
+    )

@@ -1,0 +1,121 @@
+"""`surrogate-climb`: model the score and the risk of failing near the best point, and try what promises most.
+
+The models are Gaussian processes over the trials nearest the incumbent, so a choice takes no longer at
+trial 1000 than at trial 200. Trials from another rig stay in as hints, trusted as far as they prove right.
+"""
+
+import numpy as np
+
+from robotrl.core.arrays import Arrays, Floats
+from robotrl.core.learner import Thinker, Thought
+from robotrl.core.records import Episode
+from robotrl.learners.search.base import Outcome, Search, Terrain
+from robotrl.learners.search.learner import SearchLearner
+from robotrl.learners.search.planning import FOREIGN, first_shape, plan
+
+_OPENING = 6  # trials about the start, before there is anything to model
+_NEAREST = 150  # trials in a model
+_HINTS = 100  # trials kept from another rig
+_REMEMBERED = 1000
+_RESCORE_EVERY = 20  # trials; the incumbent may have been lucky, or the battery fuller
+
+
+class SurrogateSearch(Search):
+    """ask() plans by itself, unless the result of job() has been given to adopt()."""
+
+    def __init__(self, terrain: Terrain, rng: np.random.Generator) -> None:
+        self.terrain, self._rng = terrain, rng
+        self._trials = np.empty((0, len(terrain.start) - FOREIGN))
+        self._best, self._shape = terrain.start, first_shape(terrain)
+        self._told = 0
+        self._next: Floats | None = terrain.start
+
+    @property
+    def needs_plan(self) -> bool:
+        return self._next is None
+
+    def ask(self) -> Floats:
+        if self._next is None:
+            self.adopt(plan(self.job(), self.terrain).result)
+        assert self._next is not None
+        return self._next
+
+    def tell(self, point: Floats, outcome: Outcome) -> None:
+        trial = (*point, 0.0, outcome.score, outcome.risk, outcome.failed)
+        self._trials = np.vstack((self._trials[1 - _REMEMBERED :], trial))
+        self._told += 1
+        self._next = self._near_best() if len(self._trials) < _OPENING else None
+
+    def job(self) -> Arrays:
+        seed = np.array(self._rng.integers(1 << 62))
+        return {"trials": self._nearest(_NEAREST), "shape": self._shape, "seed": seed}
+
+    def adopt(self, result: Arrays) -> None:
+        """Without a result, it steps at random."""
+        if result:
+            self._best, self._shape = result["best"], result["shape"]
+        chosen = result["next"] if result else self._near_best()
+        self._next = chosen if self._told % _RESCORE_EVERY else self._best
+
+    def best(self) -> Floats:
+        return self._best
+
+    def snapshot(self) -> Arrays:
+        state = {"trials": self._trials, "best": self._best, "shape": self._shape, "count": self._told}
+        return {name: np.array(value) for name, value in state.items()}
+
+    def restore(self, snapshot: Arrays) -> None:
+        self._trials, self._best, self._shape = (
+            snapshot[name].copy() for name in ("trials", "best", "shape")
+        )
+        self._told = int(snapshot["count"])
+        self._next = self._best if len(self._trials) < _OPENING else None
+
+    def change_rig(self) -> None:
+        """All trials so far become hints, and the next is of the best among them."""
+        self._trials = self._nearest(_HINTS)
+        self._trials[:, FOREIGN] = 1.0
+        self._told, self._next = 0, self._best
+
+    def _nearest(self, count: int) -> Floats:
+        offsets = (self._trials[:, :FOREIGN] - self._best) / np.exp(self._shape[: len(self._best)])
+        return self._trials[np.argsort(np.square(offsets).sum(axis=1), kind="stable")[:count]]
+
+    def _near_best(self) -> Floats:
+        point: Floats = np.clip(
+            self._best + self.terrain.step * self._rng.choice((-1, 1), len(self._best)), -1, 1
+        )
+        return point
+
+
+class SurrogateClimb(SearchLearner[SurrogateSearch], Thinker):
+    usual_trials = 100
+
+    def make_search(self, terrain: Terrain) -> SurrogateSearch:
+        return SurrogateSearch(terrain, self.rng)
+
+    def end_episode(self, episode: Episode) -> None:
+        super().end_episode(episode)
+        self.has_job = self.blocked = self.search.needs_plan
+
+    def restore(self, snapshot: Arrays) -> None:
+        super().restore(snapshot)
+        self.has_job = self.blocked = self.search.needs_plan
+
+    def start_from(self, snapshot: Arrays) -> None:
+        self.search.restore(snapshot)
+        self.search.change_rig()
+
+    def take_job(self) -> Arrays:
+        self.has_job = False
+        return self.search.job()
+
+    def think(self, job: Arrays) -> Thought:
+        return plan(job, self.search.terrain)
+
+    def adopt(self, result: Arrays) -> None:
+        self.search.adopt(result)
+        self.blocked = False
+
+    def wrap_up(self) -> None:
+        """The job that follows every trial has already chosen the best."""

@@ -1,0 +1,37 @@
+"""What a point means for a task, and how an episode scores it."""
+
+from abc import ABC, abstractmethod
+
+from robotrl.core.arrays import Arrays, Floats
+from robotrl.core.records import Episode, Tick
+from robotrl.core.task import Policy
+from robotrl.learners.search.base import Outcome, Terrain
+
+
+class Trials(ABC):
+    terrain: Terrain
+    # Whether success is all that is asked. If not, a better policy may always be just ahead.
+    pass_or_fail: bool
+    patience: float  # rig seconds
+
+    @abstractmethod
+    def stored(self, point: Floats) -> Arrays:
+        """The policy that a point stands for, as a checkpoint holds it."""
+
+    @abstractmethod
+    def policy(self, stored: Arrays) -> Policy: ...
+
+    @abstractmethod
+    def begin(self, bar: float) -> None:
+        """The trial may end as soon as its score is sure to be below `bar`."""
+
+    @abstractmethod
+    def observe(self, tick: Tick) -> bool:
+        """Returns False to end the trial here."""
+
+    @abstractmethod
+    def outcome(self, episode: Episode) -> Outcome | None:
+        """None if the trial says nothing of its policy, as when the budget cut it short."""
+
+    def findings(self, point: Floats) -> dict[str, float]:
+        return {}
