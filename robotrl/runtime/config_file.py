@@ -24,7 +24,7 @@ def read_config(path: Path) -> dict[str, Any]:
         raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except ValueError as error:
         raise ConfigError(
-            f"{path} is not valid TOML: {error}. Write `key = value`, with text in straight quotes "
+            f"{path} is not valid TOML: {error}. Write `key = value` with plain spaces, text in straight quotes, "
             "and numbers with a decimal point and no unit."
         ) from None
     except RecursionError:

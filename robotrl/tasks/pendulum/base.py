@@ -18,8 +18,12 @@ from robotrl.tasks.pendulum.settle import Settle
 HAND_PATIENCE = 120.0  # s
 STOOD_SECONDS = 2.0  # a pole that stays up this long is standing, not passing
 _STILL_SECONDS = 0.3
+_LET_GO_SECONDS = 1.5
+_HANGING = 0.15  # rad from straight down
+_CALM_SWING = 0.04  # rad
 
-_HANG = Hand(Cue.STEADY, "Let the pole hang, and steady it. The motor starts when it is still.")
+_HANG = Hand(Cue.STEADY, "Let the pole hang, and steady it.")
+_LET_GO = Hand(Cue.NONE, "Hands off: the motor is about to start.")
 _NEW_EPISODE = Hand(Cue.LIFT, "")
 
 Wait = Generator[Policy | Hand, Tick, bool]
@@ -50,7 +54,6 @@ class PendulumTask(Task):
         )
         self._centre: Policy = Steady(np.zeros(1))
         self._calm: Policy = self._centre
-        self._calm_swing = 0.04
         self._frequency = 6.0
         self._roaming = False
         self._up_since = math.inf
@@ -65,8 +68,8 @@ class PendulumTask(Task):
     def prepare(self) -> Routine:
         if not self._driven:
             return
-        if not (yield from self._until_still(self._centre, math.pi, 0.15, _STILL_SECONDS + 0.1)):
-            yield from self._by_hand(_HANG, math.pi, 0.15)
+        if not (yield from self._until_still(self._centre, math.pi, _HANGING, _STILL_SECONDS + 0.1)):
+            yield from self._steady_by_hand()
         response = yield from send_pulse(self.problem, self.state)
         self._frequency = response.frequency
         self._centre = Settle(self.problem, response, calm_pole=False)
@@ -151,6 +154,10 @@ class PendulumTask(Task):
                 f"{math.degrees(self.state[-2]):.0f}° from upright; if that is wrong, check its encoder and zero."
             )
 
+    def _steady_by_hand(self) -> Routine:
+        yield from self._by_hand(_HANG, math.pi, _HANGING)
+        yield from self._until(_LET_GO, lambda: True, _LET_GO_SECONDS, math.inf)
+
     def _is_centred(self, share: float) -> bool:
         return not self._driven or abs(self.state.item(0)) < share * self._reach
 
@@ -158,8 +165,8 @@ class PendulumTask(Task):
         """Gets the pole hanging at rest, with the joint centred."""
 
         def calm() -> bool:
-            return math.pi - abs(self.state.item(-2)) < self._calm_swing and self._is_centred(0.08)
+            return math.pi - abs(self.state.item(-2)) < _CALM_SWING and self._is_centred(0.08)
 
         # Over half a swing, so that a pole passing through the bottom does not count.
         if not (yield from self._until(self._calm, calm, 0.6 * math.pi / self._frequency, 20.0)):
-            yield from self._by_hand(_HANG, math.pi, 0.15)
+            yield from self._steady_by_hand()
