@@ -7,8 +7,10 @@
 
 typedef struct {
     int16_t rest;          /* its angle when the robot lies with its legs folded */
+    int16_t crouch;        /* and when it stops from a run: as low, with the feet further out and back */
     uint16_t top_speed;    /* counts a millisecond */
     uint16_t gentle_speed; /* the same, just after arming */
+    uint16_t run_speed;    /* the same: a goal that moves faster means that the robot runs */
     uint8_t leg;           /* from 0: legs are switched on in this order */
 } rl_servo;
 
@@ -20,7 +22,7 @@ typedef struct {
     uint16_t hold_ms, lie_down_ms;
 } rl_legs_config;
 
-enum { RL_LIMP, RL_WAKING, RL_FOLLOWING, RL_HOLDING, RL_LYING_DOWN };
+enum { RL_LIMP, RL_WAKING, RL_FOLLOWING, RL_CROUCHING, RL_HOLDING, RL_LYING_DOWN };
 
 /* All zeros is a limp robot. */
 typedef struct {
@@ -32,6 +34,7 @@ typedef struct {
     int16_t held[RL_MAX_ACTUATORS]; /* where lying down began */
     uint16_t stage_ms;              /* stops at its largest value */
     uint8_t still_ms;               /* since a goal last moved, up to one servo frame */
+    uint8_t running_ms;             /* for which the robot still counts as running */
     uint32_t then_us;
 } rl_legs;
 

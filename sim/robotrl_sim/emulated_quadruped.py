@@ -4,8 +4,12 @@ import math
 
 import numpy as np
 
+from robotrl.core.arrays import Floats
 from robotrl.core.errors import ConfigError
 from robotrl.core.legs import target_channel
+from robotrl.tasks.walk.gait import swing_seconds
+from robotrl.tasks.walk.kinematics import solve
+from robotrl.tasks.walk.stance import Stance
 from robotrl_drivers.protocol import FULL_SCALE, NO_READING, Description, points_of
 from robotrl_sim.emulated_board import EmulatedBoard
 from robotrl_sim.firmware import Firmware, LegsConfig, Servo
@@ -17,7 +21,10 @@ IDENTITY = "emulated-quadruped"
 TOP_SPEED = 30.0  # rad/s: beyond any hobby servo, so it stops a wild command and spares a fast gait
 GENTLE_SPEED = 3.0  # rad/s: enough to stand up in a second
 WAKE_MS, GENTLE_MS = 50, 800
-_STAGES = ("limp", "waking a leg at a time", "following", "holding", "lying down")  # as rl_legs.h counts them
+_RUN_SPEED = 1.3  # rad in the body's own time scale; the starting gait reaches 1
+_CROUCH_BACK, _CROUCH_OUT = 0.15, 0.25  # leg lengths from where the feet rest
+# In the order of rl_legs.h.
+_STAGES = ("limp", "waking a leg at a time", "following", "crouching", "holding", "lying down")
 _LONGEST_NAME = 200
 
 
@@ -61,10 +68,11 @@ class QuadrupedBoard(EmulatedBoard):
         return _STAGES[stage]
 
     def _calibration(self) -> LegsConfig:
-        per_rad = FULL_SCALE / self._half
-        rest = (self.plant.rest_pose - self._middle) * per_rad
-        speeds = (np.clip(speed * per_rad / 1000, 1, 0xFFFF) for speed in (TOP_SPEED, GENTLE_SPEED))
-        rows = np.column_stack((rest, *speeds, self._leg)).round().astype(int).tolist()
+        stance, per_rad = Stance(self.plant.legs, self.plant.actuators), FULL_SCALE / self._half
+        poses = ((pose - self._middle) * per_rad for pose in (self.plant.rest_pose, _crouch(stance)))
+        in_rad = (TOP_SPEED, GENTLE_SPEED, _RUN_SPEED / swing_seconds(stance))
+        speeds = (np.clip(speed * per_rad / 1000, 1, 0xFFFF) for speed in in_rad)
+        rows = np.column_stack((*poses, *speeds, self._leg)).round().astype(int).tolist()
         return LegsConfig(
             servos=(Servo * len(rows))(*(Servo(*row) for row in rows)),
             legs=len(self.plant.legs),
@@ -73,6 +81,18 @@ class QuadrupedBoard(EmulatedBoard):
             hold_ms=round(HOLD_SECONDS * 1000),
             lie_down_ms=round(LIE_DOWN_SECONDS * 1000),
         )
+
+
+def _crouch(stance: Stance) -> Floats:
+    """As low as lying. With the feet back they drag and do not dig in, and with them out it cannot roll."""
+    pose, length = stance.lying.copy(), stance.leg_length
+    for slots, chain, (x, y, _) in zip(stance.slots, stance.chains, stance.feet, strict=True):
+        out = math.copysign(_CROUCH_OUT, y - stance.feet[:, 1].mean())
+        foot = np.array([x - _CROUCH_BACK * length, y + out * length, stance.lowest + stance.travel])
+        angles = pose[slots]
+        solve(chain, angles, foot, 40)
+        pose[slots] = angles
+    return pose
 
 
 def _check_names(plant: QuadrupedPlant) -> None:

@@ -46,7 +46,12 @@ class CartConfig(ctypes.Structure):
 class Servo(ctypes.Structure):
     """rl_servo."""
 
-    _fields_ = (("rest", c_int16), ("top_speed", c_uint16), ("gentle_speed", c_uint16), ("leg", c_uint8))
+    _fields_ = (
+        ("rest", c_int16),
+        ("crouch", c_int16),
+        *((name, c_uint16) for name in ("top_speed", "gentle_speed", "run_speed")),
+        ("leg", c_uint8),
+    )
 
 
 class LegsConfig(ctypes.Structure):

@@ -76,7 +76,8 @@ def test_a_quadruped_whose_host_is_killed_holds_lies_down_and_goes_limp(tmp_path
         with open_rig(running.link) as rig:
             assert len(rig.spec.actuators) == 8
             assert rig.read().values[:2] == pytest.approx([0, 0], abs=0.1)
-        assert [words for _, words in running.events()][:7] == [
+        # A late command can make a walk look like a run.
+        assert [words for _, words in running.events() if words != "crouching"][:7] == [
             *("armed", "waking a leg at a time", "following"),
             *("safe state: no command came in time", "holding", "lying down", "limp"),
         ]
