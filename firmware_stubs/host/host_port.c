@@ -17,6 +17,7 @@ typedef struct {
     uint8_t end_stop, fault_input;
     uint8_t armed, drive_on, fault, cue;
     uint8_t legs_on, stage;
+    uint16_t session;
 } host_pins;
 
 /* The emulator keeps this alive, with all that it points to. */
@@ -115,4 +116,5 @@ void host_pass(host *self, const uint8_t *received, size_t length, uint32_t now_
     pins->drive_on = core->drive_on;
     pins->fault = core->fault;
     pins->cue = core->cue;
+    pins->session = core->session;
 }

@@ -7,11 +7,13 @@ import numpy as np
 from robotrl.core.arrays import Floats
 from robotrl.core.errors import ConfigError
 from robotrl.core.legs import target_channel
+from robotrl.core.rig import Cue
 from robotrl.tasks.walk.gait import swing_seconds
 from robotrl.tasks.walk.kinematics import solve
+from robotrl.tasks.walk.senses import LEVEL
 from robotrl.tasks.walk.stance import Stance
 from robotrl_drivers.protocol import FULL_SCALE, NO_READING, Description, points_of
-from robotrl_sim.emulated_board import EmulatedBoard
+from robotrl_sim.emulated_board import EmulatedBoard, Event
 from robotrl_sim.firmware import Firmware, LegsConfig, Servo
 from robotrl_sim.quadruped.plant import QuadrupedPlant
 from robotrl_sim.quadruped.rig import HOLD_SECONDS, LIE_DOWN_SECONDS
@@ -37,7 +39,8 @@ class QuadrupedBoard(EmulatedBoard):
         self._middle, self._half = (high + low) / 2, (high - low) / 2
         self._leg = np.array([leg_of[each.name] for each in plant.actuators])
         self._scales = [sensor.resolution for sensor in plant.sensors]
-        self._driven, self._legs_on = b"", 0
+        self._stance = Stance(plant.legs, plant.actuators)
+        self._driven, self._legs_on, self._session = b"", 0, 0
         sensors, actuators = (
             [Description(each) for each in kind] for kind in (plant.sensors, plant.actuators)
         )
@@ -62,13 +65,25 @@ class QuadrupedBoard(EmulatedBoard):
             # The plant has one switch for all servos, so a leg that is still off is sent to where it is.
             plant.drive(np.where(self._leg < legs_on, goals, plant.joint_angles()), self.micros * 1e-6)
         self._driven, self._legs_on = outputs, legs_on
+        if self.pins.session != self._session:
+            self._session = self.pins.session
+            self._carry_back()
 
     def stage(self) -> str:
         stage: int = self.pins.stage
         return _STAGES[stage]
 
+    def _carry_back(self) -> None:
+        """As its owner would before a run. A robot that has fallen stays so until the host asks for a hand."""
+        plant, now = self.plant, self.micros * 1e-6
+        if math.hypot(*plant.pose[:2]) > self._stance.leg_length and math.hypot(*plant.readings[:2]) < LEVEL:
+            plant.cue(Cue.LIFT, -math.inf)  # long ago, so that the hand is already there
+            plant.advance(now)
+            plant.cue(Cue.NONE, now)
+            self.events.append(Event(self.micros, "carried back to its start for a new host"))
+
     def _calibration(self) -> LegsConfig:
-        stance, per_rad = Stance(self.plant.legs, self.plant.actuators), FULL_SCALE / self._half
+        stance, per_rad = self._stance, FULL_SCALE / self._half
         poses = ((pose - self._middle) * per_rad for pose in (self.plant.rest_pose, _crouch(stance)))
         in_rad = (TOP_SPEED, GENTLE_SPEED, _RUN_SPEED / swing_seconds(stance))
         speeds = (np.clip(speed * per_rad / 1000, 1, 0xFFFF) for speed in in_rad)

@@ -76,6 +76,7 @@ class Pins(ctypes.Structure):
         *((name, c_uint8) for name in ("end_stop", "fault_input", "armed", "drive_on", "fault", "cue")),
         ("legs_on", c_uint8),
         ("stage", c_uint8),
+        ("session", c_uint16),
     )
 
 

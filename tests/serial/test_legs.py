@@ -292,6 +292,18 @@ def test_after_a_fall_the_hand_puts_it_back() -> None:
     assert "limp" in bench.events() and loop.task.falls == 1
 
 
+@pytest.mark.parametrize("fallen", [False, True])
+def test_a_new_host_finds_it_at_its_start_unless_it_fell(fallen: bool) -> None:
+    bench = Bench()
+    abandon(bench, START, 100)
+    if fallen:
+        bench.plant.pose[3:] = 0, 1, 0, 0
+        bench.pause(1)
+    assert bench.plant.pose[0] > 0.25
+    bench.open().read()
+    assert (abs(bench.plant.pose[0]) > 0.05) == fallen
+
+
 def test_a_board_that_does_not_tell_its_legs_takes_them_from_the_config(monkeypatch: Any) -> None:
     monkeypatch.setattr(emulated_quadruped, "points_of", lambda *_: [])
     bench = Bench()
