@@ -101,7 +101,7 @@ def _cannot_open(path: str, error: Exception) -> RigFault | ConfigError:
         others = f" Ports here: {', '.join(ports)}." if ports else ""
         return RigFault(
             f"The port {path} does not exist. Plug the board in, or start "
-            f"`robotrl emulate cartpole --link PATH`.{others}"
+            f"`robotrl emulate ROBOT --link PATH`.{others}"
         )
     if number in (errno.EACCES, errno.EPERM):
         return RigFault(

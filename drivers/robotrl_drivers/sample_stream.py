@@ -1,7 +1,8 @@
 """A board's samples: waited for, unwrapped, scaled and timed."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -10,13 +11,14 @@ from robotrl.core.errors import RigFault
 from robotrl.core.rig import Sample
 from robotrl_drivers import protocol
 from robotrl_drivers.board_clock import MAX_DRIFT, BoardClock
-from robotrl_drivers.framing import OVERHEAD, Deframer
+from robotrl_drivers.framing import OVERHEAD, Deframer, frame
 from robotrl_drivers.port import Port
 from robotrl_drivers.protocol import FLAG_ARMED, NO_READING, Description, Type
 
 # Waking takes tens of microseconds and leaves caches cold, so the port is polled around the due time.
 _POLL_BEFORE = 0.00025
 _POLL_AFTER = 0.00025
+_REHEARSAL_SECONDS = 0.00002  # the last one starts this long before the due time
 _POLL_SHARE = 0.25  # of a period, at most, on either side
 _NAP_SECONDS = 0.05
 _SILENT_NAPS = 10
@@ -47,8 +49,10 @@ class SampleStream:
         self._skipped = self._unexpected = 0
         self._fresh_start = True
         self._last_seq = b""
+        self._spare_deframer = Deframer()
+        self.rehearse: Callable[[], None] = lambda: None
 
-        payload = self._receive(0.0)
+        self._payload = payload = self._receive(0.0)
         _, _, fault, self._seq, self._micros, self._touches, self._errors, *counts = self._unpack(payload)
         self._counts: list[int] = counts
         if fault:
@@ -68,6 +72,7 @@ class SampleStream:
         if paused:
             payload = self._after_pause(self._now() - last_seen)
 
+        self._payload = payload
         _, flags, fault, seq, micros, touches, self._errors, *counts = self._unpack(payload)
         if fault:
             raise self._fault(fault)
@@ -77,14 +82,7 @@ class SampleStream:
             periods, elapsed = self._bridge(periods, elapsed)
         self._seq = seq
         self._micros += elapsed
-        values, totals = sample.values, self._counts
-        for index, scale, offset, counter in self._scales:
-            count = counts[index]
-            if counter:
-                count = totals[index] = totals[index] + ((count - totals[index] + _HALF) & _MASK) - _HALF
-            elif count == NO_READING:
-                count = math.nan
-            values[index] = offset + scale * count
+        self._scale(counts)
         sample.seq += periods
         time = sample.time = self._micros * 1e-6
         sample.armed = flags & FLAG_ARMED != 0
@@ -107,6 +105,24 @@ class SampleStream:
             "skipped_samples": self._skipped,
             "clock_drift_ppm": (1 / self._clock.rate - 1) * 1e6,
         }
+
+    def _scale(self, counts: list[Any]) -> None:
+        """The same counts again change nothing."""
+        values, totals = self._sample.values, self._counts
+        for index, scale, offset, counter in self._scales:
+            count = counts[index]
+            if counter:
+                count = totals[index] = totals[index] + ((count - totals[index] + _HALF) & _MASK) - _HALF
+            elif count == NO_READING:
+                count = math.nan
+            values[index] = offset + scale * count
+
+    def _rehearse(self) -> None:
+        """Takes the last sample through the motions again."""
+        for payload in self._spare_deframer.feed(frame(self._payload)):
+            _, _, _, _, _, _, _, *counts = self._unpack(payload)
+            self._scale(counts)
+        self.rehearse()
 
     def _bridge(self, periods: int, elapsed: int) -> tuple[int, int]:
         """Accounts for a gap, in which the microseconds may have wrapped any number of times."""
@@ -168,6 +184,9 @@ class SampleStream:
         if not ready and now() < wake:
             ready = port.wait(wake - now())
             self._watched = now() < due
+        while not ready and now() < min(due - _REHEARSAL_SECONDS, until):
+            self._rehearse()
+            ready, self._watched = bool(poll(0)), True
         if not ready:
             self._watched, stop = True, min(due + self._poll_after, until)
             while not (ready := bool(poll(0))) and now() < stop:

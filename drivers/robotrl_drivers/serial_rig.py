@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+from collections.abc import Callable
 from typing import Annotated
 
 import msgspec
@@ -95,20 +96,17 @@ class SerialRig(Rig):
         return sample
 
     def write(self, command: Floats) -> Floats:
-        counts, sent = self._counts, self._sent
-        for value, (index, low, high, middle, half) in zip(command.tolist(), self._ranges, strict=True):
-            if low < value < high:
-                count = counts[index] = round((value - middle) / half * FULL_SCALE)
-                sent[index] = middle + half * count / FULL_SCALE
-            elif math.isfinite(value):
-                counts[index], sent[index] = (FULL_SCALE, high) if value >= high else (-FULL_SCALE, low)
-            else:
-                self.disarm()
-                raise RigFault(f"The command was {value}, so the rig was stopped.")
-        seq = self._seq = (self._seq + 1) & 0xFFFF
-        if not self._port.send(frame(self._pack(_COMMAND, seq, EXPIRY_MS, self._mode, self._cue, *counts))):
+        self._seq = (self._seq + 1) & 0xFFFF
+        if not self._port.send(self._encode(command)):
             self._dropped += 1
-        return sent
+        return self._sent
+
+    def offer_rehearsal(self, rehearse: Callable[[], None]) -> None:
+        def with_encoding() -> None:
+            rehearse()
+            self._encode(self._sent)
+
+        self._stream.rehearse = with_encoding
 
     def arm(self) -> None:
         if not self._failure:
@@ -134,6 +132,20 @@ class SerialRig(Rig):
             "dropped_commands": self._dropped,
             "round_trip_us": self._round_trip * 1e6,
         }
+
+    def _encode(self, command: Floats) -> bytes:
+        """Also notes what the board will make of the values."""
+        counts, sent = self._counts, self._sent
+        for value, (index, low, high, middle, half) in zip(command.tolist(), self._ranges, strict=True):
+            if low < value < high:
+                count = counts[index] = round((value - middle) / half * FULL_SCALE)
+                sent[index] = middle + half * count / FULL_SCALE
+            elif math.isfinite(value):
+                counts[index], sent[index] = (FULL_SCALE, high) if value >= high else (-FULL_SCALE, low)
+            else:
+                self.disarm()
+                raise RigFault(f"The command was {value}, so the rig was stopped.")
+        return frame(self._pack(_COMMAND, self._seq, EXPIRY_MS, self._mode, self._cue, *counts))
 
     def _announce(self, mode: int, cue: int) -> None:
         """Sends a command without values, so that a change need not wait for the next write."""

@@ -40,6 +40,8 @@ class Loop:
         command = self.limiter.command
         self.record = Tick(Sample(np.zeros(len(rig.spec.sensors)), seq=-1), task.state, command, command)
         self._period = rig.spec.period
+        self._policy: Policy = self.idle
+        self._spare_limiter = Limiter(rig.spec.actuators)
         self._seq: int | None = None
         self._usable_seq = -1
         self._at_limit = False
@@ -52,6 +54,7 @@ class Loop:
 
     def tick(self, policy: Policy, learner: Learner | None = None) -> Tick:
         rig, task, tick, tally = self.rig, self.task, self.record, self.tally
+        self._policy = policy
         sample = rig.read()
         if self.supervisor.stop_requested:
             raise Stopped
@@ -114,9 +117,12 @@ class Loop:
 
     def prepare(self) -> None:
         """Arms the rig and tests it."""
+        self._rehearse()  # a kernel's first call takes milliseconds
+        self.rig.offer_rehearsal(self._rehearse)
         self.enter(Phase.TESTING)
         self.follow(self.task.prepare(), Phase.TESTING)
-        self.limiter.fit(self.task.brake, self._period)
+        for limiter in (self.limiter, self._spare_limiter):
+            limiter.fit(self.task.brake, self._period)
 
     def follow(self, routine: Routine, phase: Phase) -> None:
         """Runs a routine to its end."""
@@ -158,6 +164,11 @@ class Loop:
             self.tally.elapsed_seconds = self._earlier_seconds + self.clock.now() - self._start[0]
             if self.tally.standing_after is None and self.task.reached_at is not None:
                 self.tally.standing_after = self._earlier_seconds + self.task.reached_at - self._start[1]
+
+    def _rehearse(self) -> None:
+        self.task.rehearse(self.record.sample)
+        self._policy.rehearse(self.task.state)
+        self._spare_limiter.limit(self.task.state, self.limiter.command)
 
     def _count_skipped(self, sample: Sample) -> int:
         if self._seq is None:

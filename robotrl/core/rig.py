@@ -99,6 +99,9 @@ class Rig(ABC):
     def close(self) -> None:
         """Disarms and lets go of the hardware. Never raises, and may be called twice."""
 
+    def offer_rehearsal(self, rehearse: Callable[[], None]) -> None:  # noqa: B027
+        """A rig may call this just before a sample is due. Code that has just run is twice as fast."""
+
     def health(self) -> dict[str, float]:
         """Counters for telemetry, such as corrupt frames."""
         return {}

@@ -33,6 +33,9 @@ class Policy(ABC):
     def begin(self) -> None:  # noqa: B027
         """Forgets the past: the next state does not follow the last one."""
 
+    def rehearse(self, state: Floats) -> None:  # noqa: B027
+        """Runs the code of act(), to get it into the processor's caches, and changes nothing."""
+
     def sent(self, applied: Floats) -> None:  # noqa: B027
         """Hears, after the write, what the limits made of its action."""
 
@@ -114,6 +117,9 @@ class Task(ABC):
     @abstractmethod
     def succeeded(self) -> bool:
         """Whether the episode, had it run its full time, counts as a success."""
+
+    def rehearse(self, sample: Sample) -> None:  # noqa: B027
+        """As Policy.rehearse, for observe()."""
 
     def park(self, command: Floats) -> Routine:
         """Gets from the last command to where the drive may go off, within a second."""

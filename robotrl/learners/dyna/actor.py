@@ -102,6 +102,11 @@ class Actor(Policy):
         self._action[0] = _act(state, self.mind, self._table)
         return self._action
 
+    def rehearse(self, state: Floats) -> None:
+        mind, self.mind = self.mind, self.mind.copy()
+        self.act(state)
+        self.mind = mind
+
     def sent(self, applied: Floats) -> None:
         self.mind[_SENT] = applied.item()
 
@@ -113,7 +118,7 @@ class Actor(Policy):
         """In reward-seconds: how much better the last tick turned out than the critic in charge expected."""
         return _loss_dropped(self.mind, self._table, self._upright_value) - lost_reward * self._setting.period
 
-    def rehearse(self, angle: float, seconds: float, work: Work) -> float | None:
+    def imagine_episode(self, angle: float, seconds: float, work: Work) -> float | None:
         """The seconds until the pole stands in the model, from rest at this angle. None if it fails."""
         model, setting = self.mind[_MODEL:_SHARES].copy(), self._setting
         dt, reach = max(setting.period, self.mind[_GRID + HOLD] / 4), self.mind[_GRID + POSITION_SPAN]

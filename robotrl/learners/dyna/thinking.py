@@ -94,7 +94,7 @@ def _think(setting: Setting, rows: Floats, old: Floats, doubted: int, cramped: b
     unexplained = fitter.typical_errors(model) / fitter.typical_errors(m.blank_model())
     result["explained"] = np.array(max(1 - unexplained[1] ** 2, 0.0))
     if improved:
-        seconds = Actor(setting, result).rehearse(
+        seconds = Actor(setting, result).imagine_episode(
             math.pi if setting.swings else START_ANGLE, _REHEARSAL_SECONDS, work
         )
         result["verdict"] = np.array(Verdict.TOO_WEAK if seconds is None else Verdict.LEARNABLE)

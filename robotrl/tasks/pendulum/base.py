@@ -34,7 +34,7 @@ class PendulumTask(Task):
     episode_seconds = 10.0
 
     def __init__(self, spec: RigSpec, reward: Callable[[float, float, float], float]) -> None:
-        self._estimator = Estimator(spec)
+        self._estimator, self._understudy = Estimator(spec), Estimator(spec)
         self._reward = reward
         self.state = self._estimator.state
         joint = self._estimator.joint
@@ -61,6 +61,9 @@ class PendulumTask(Task):
 
     def observe(self, sample: Sample) -> bool:
         return self._estimator.update(sample)
+
+    def rehearse(self, sample: Sample) -> None:
+        self._understudy.update(sample)
 
     def at_limit(self, sample: Sample) -> bool:
         return sample.limit_hit or abs(self.state.item(0)) >= self._end
