@@ -12,7 +12,7 @@ from robotrl.control.workshop import ChargedWorkshop
 from robotrl.core.clock import VirtualClock
 from robotrl.core.rig import RigRequest
 from robotrl.core.tables import parse_table
-from robotrl.tasks.catalogue import TASKS
+from robotrl.tasks.catalogue import TASK_TABLES, TASKS
 
 
 class Notes:
@@ -32,7 +32,7 @@ class Notes:
         self.events.append((kind, text))
 
 
-def make_loop(task="balance", rig="sim:cartpole", table=None, seed=0, hz=None):
+def make_loop(task="balance", rig="sim:cartpole", table=None, seed=0, hz=None, task_table=None):
     scheme, _, address = rig.partition(":")
     plugins = entry_points(group="robotrl.rigs")
     plugin = plugins[rig if rig in plugins.names else scheme].load()
@@ -40,7 +40,8 @@ def make_loop(task="balance", rig="sim:cartpole", table=None, seed=0, hz=None):
     opened = plugin.open(
         RigRequest(address, parse_table(plugin.config, table or {}), hz and 1 / hz, seed, clock)
     )
-    return Loop(opened, TASKS[task](opened.spec), clock, Notes(), Tally())
+    own = [parse_table(TASK_TABLES[task], task_table)] if task_table else []
+    return Loop(opened, TASKS[task](opened.spec, *own), clock, Notes(), Tally())
 
 
 def train(loop, kind, budget, seed=0):

@@ -13,8 +13,8 @@ _SIGMA = 1.5  # at first, in the terrain's steps
 class Evolution(Search):
     """Its snapshot is the trials, which restore() tells again: the library's only saved form is a pickle."""
 
-    def __init__(self, terrain: Terrain, rng: np.random.Generator) -> None:
-        self._rng, self._sigma = rng, _SIGMA * terrain.step
+    def __init__(self, terrain: Terrain, rng: np.random.Generator, population: int | None = None) -> None:
+        self._rng, self._sigma, self._population = rng, _SIGMA * terrain.step, population
         self._asked: Floats | None
         self.restore({"start": terrain.start, "trials": np.empty((0, len(terrain.start) + 1))})
 
@@ -42,7 +42,9 @@ class Evolution(Search):
         except ImportError:
             raise ConfigError("cma-es needs cmaes. Install it with: pip install 'robotrl[cmaes]'") from None
         self._start, self._trials = snapshot["start"].copy(), snapshot["trials"][:0]
-        self._strategy = CMA(self._start, self._sigma, seed=int(self._rng.integers(1 << 32)))
+        self._strategy = CMA(
+            self._start, self._sigma, seed=int(self._rng.integers(1 << 32)), population_size=self._population
+        )
         self._asked = None
         for trial in snapshot["trials"]:
             self._add(trial)

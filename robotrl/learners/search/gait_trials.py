@@ -18,7 +18,7 @@ class GaitTrials(Trials):
 
     pass_or_fail = False
     patience = 6000.0
-    terrain = Terrain(2 * START - 1, step=0.14, smoothness=1.1, noise=0.02)
+    terrain = Terrain(2 * START - 1, step=0.125, smoothness=1.1, noise=0.02)
 
     def __init__(self, problem: Problem) -> None:
         self._stance, self._period = Stance(problem.legs, problem.actuators), problem.period

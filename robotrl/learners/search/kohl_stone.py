@@ -12,6 +12,7 @@ from robotrl.learners.search.learner import SearchLearner
 
 POLICIES = 15
 TRAVERSALS = 3
+EPSILON = 0.8  # in the terrain's steps; tuned by benchmarks/gaits.py
 ETA = 2.0  # the length of a step, in units of ε
 
 
@@ -29,7 +30,7 @@ class PolicyGradient(Search):
     def __init__(
         self, terrain: Terrain, rng: np.random.Generator, traversals: int = TRAVERSALS, eta: float = ETA
     ) -> None:
-        self._rng, self._epsilon, self._traversals, self._eta = rng, terrain.step, traversals, eta
+        self._rng, self._epsilon, self._traversals, self._eta = rng, EPSILON * terrain.step, traversals, eta
         self._centre = terrain.start
         self._scores: list[float]
         self._begin_round()

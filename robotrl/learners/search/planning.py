@@ -16,20 +16,21 @@ FOREIGN, SCORE, RISK, FAILED = -4, -3, -2, -1
 _SIGNAL, _NOISE, _LEAST_NOISE = 6.5, 1.0, 0.4  # in units of the terrain's noise
 _LENGTH_DOUBT, _SPREAD_DOUBT = 0.4, 0.7  # of the logs in a shape, beforehand
 _FASTEST_REFIT = 0.2  # in those logs, a trial
-_CLIFF = 15.0  # noises that a failure is taken to lie below what its neighbours promise
+_CLIFF = 7.0  # noises that a failure is taken to lie below what its neighbours promise
 
 _RISK_SIGNAL, _RISK_NOISE, _LEAST_RISK = 0.6, 0.25, 0.02
 _FAILURE_NOISE = 0.1  # share of the noise's variance: a failure is believed, not averaged away
-_BEARABLE_RISK = 0.22
-_RISK_PRICE = 15.0  # noises of score, for each factor of e beyond that
+# Each factor of e in the risk, beyond each limit, costs so many noises of score. Smooth gaits tend to be fast.
+_RISK_LIMITS, _RISK_PRICES = np.log([0.15, 0.5]), np.array([4.0, 20.0])
 
-_BOX = 2.5  # steps about the incumbent, in which the next trial lies
-_BOX_WHILE_FAILING = 4.0
-_OPTIMISM, _CAUTION = 2.8, -0.5  # standard deviations added to a score: for a trial, and for the incumbent
+# The next trial lies within so many steps of the incumbent.
+_FIRST_BOX, _LAST_BOX, _BOX_WHILE_FAILING = 2.8, 1.0, 4.0
+_HALFWAY = 100  # trials, from the first box to the last
+_OPTIMISM, _CAUTION = 2.0, -0.5  # standard deviations added to a score: for a trial, and for the incumbent
 _ROUNDS, _CANDIDATES, _ELITE, _NARROWING = 4, 100, 10, 0.7
 
 # Seconds on a server core.
-_A_PLAN, _A_KERNEL_ENTRY, _A_MULTIPLY = 6e-4, 1.2e-8, 1e-10
+_A_PLAN, _A_KERNEL_ENTRY, _A_MULTIPLY = 9e-4, 1.25e-8, 1e-10
 
 
 def first_shape(terrain: Terrain) -> Floats:
@@ -38,32 +39,39 @@ def first_shape(terrain: Terrain) -> Floats:
 
 
 def plan(job: Arrays, terrain: Terrain) -> Thought:
-    """From `trials`, the model's `shape` and a `seed`, gives the `next` point, the `best` and a new `shape`."""
+    """From `trials`, the count `told`, a `shape` and a `seed`, gives the `next` point, the `best` and a `shape`."""
     trials, shape = job["trials"], job["shape"]
     inputs, scores, failed = trials[:, :SCORE], trials[:, SCORE].copy(), trials[:, FAILED] > 0
     mixed = failed.any() and not failed.all()
     if mixed:
         # A failure's own score is a cliff, which would make the whole model rough.
-        promised = GaussianProcess(inputs[~failed], scores[~failed], shape).predict(inputs[failed])[0]
+        clean = GaussianProcess(inputs[~failed], scores[~failed], shape)
+        promised = clean.predict(inputs[failed])[0]
         scores[failed] = np.minimum(promised, scores[~failed].max()) - _CLIFF * terrain.noise
     score = GaussianProcess(inputs, scores, shape)
     risk_shape = np.array([*first_shape(terrain)[:-2], math.log(_RISK_SIGNAL), math.log(_RISK_NOISE)])
     log_risks = np.log(np.maximum(trials[:, RISK], _LEAST_RISK))
     risk = GaussianProcess(inputs, log_risks, risk_shape, np.where(failed, _FAILURE_NOISE, 1.0))
-    price = 0.0 if failed.all() else _RISK_PRICE * terrain.noise
+    prices = _RISK_PRICES * (0.0 if failed.all() else terrain.noise)
 
     def worth(points: Floats, optimism: float) -> Floats:
         here = np.column_stack((points, np.zeros(len(points))))
         mean, doubt = score.predict(here)
         danger, unknown = risk.predict(here)
-        return mean + optimism * doubt - price * np.maximum(danger + unknown - math.log(_BEARABLE_RISK), 0.0)
+        cost: Floats = np.maximum((danger + unknown)[:, None] - _RISK_LIMITS, 0.0) @ prices
+        return mean + optimism * doubt - cost
 
     tried = trials[~failed if mixed else slice(None), :FOREIGN]
     best = tried[worth(tried, _CAUTION).argmax()]
-    box = (_BOX_WHILE_FAILING if failed.all() else _BOX) * terrain.step
+    usual_box = _LAST_BOX + (_FIRST_BOX - _LAST_BOX) / (1 + (int(job["told"]) / _HALFWAY) ** 2)
+    box = (_BOX_WHILE_FAILING if failed.all() else usual_box) * terrain.step
     rng = np.random.default_rng(int(job["seed"]))
     chosen = _maximise(lambda points: worth(points, _OPTIMISM), best, box, rng)
-    result = {"next": chosen, "best": best, "shape": _refitted(shape, score, len(trials), terrain)}
+    result = {
+        "next": chosen,
+        "best": best,
+        "shape": _refitted(shape, clean if mixed else score, len(trials), terrain),
+    }
     return Thought(result, _work(len(trials), models=3 if mixed else 2))
 
 

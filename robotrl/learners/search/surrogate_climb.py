@@ -48,7 +48,12 @@ class SurrogateSearch(Search):
 
     def job(self) -> Arrays:
         seed = np.array(self._rng.integers(1 << 62))
-        return {"trials": self._nearest(_NEAREST), "shape": self._shape, "seed": seed}
+        return {
+            "trials": self._nearest(_NEAREST),
+            "shape": self._shape,
+            "seed": seed,
+            "told": np.array(self._told),
+        }
 
     def adopt(self, result: Arrays) -> None:
         """Without a result, it steps at random."""

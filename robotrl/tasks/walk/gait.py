@@ -34,16 +34,16 @@ class Parameter:
 PARAMETERS = (
     Parameter("front_x_m", "leg", -0.4, 0.0, 0.4),
     Parameter("front_y_m", "width", -0.6, 0.1, 0.7),
-    Parameter("front_z_m", "travel", 0.03, 0.2, 0.5),
+    Parameter("front_z_m", "travel", 0.03, 0.15, 0.5),
     Parameter("rear_x_m", "leg", -0.4, 0.0, 0.4),
     Parameter("rear_y_m", "width", -0.6, 0.1, 0.7),
-    Parameter("rear_z_m", "travel", 0.03, 0.2, 0.5),
-    Parameter("length_m", "leg", 0.1, 0.3, 1.1),
+    Parameter("rear_z_m", "travel", 0.03, 0.15, 0.5),
+    Parameter("length_m", "leg", 0.1, 0.25, 1.1),
     Parameter("skew_m_per_rad", "leg", 0.3, 1.0, 2.0),
     Parameter("front_height_m", "travel", -0.3, 0.0, 0.25),
     Parameter("rear_height_m", "travel", -0.3, 0.0, 0.25),
-    Parameter("cycle_s", "swing", 1.0, 3.2, 5.0),
-    Parameter("ground_share", "one", 0.15, 0.6, 0.8),
+    Parameter("cycle_s", "swing", 1.0, 2.0, 5.0),
+    Parameter("ground_share", "one", 0.15, 0.5, 0.8),
 )
 _X, _Y, _Z, _REAR, LENGTH, _SKEW, _HEIGHT, CYCLE, _GROUND = 0, 1, 2, 3, 6, 7, 8, 10, 11
 _BOUNDS = np.array([(each.low, each.start, each.high) for each in PARAMETERS])

@@ -29,10 +29,10 @@ _LOOK_ASIDE = 0.35  # rad
 _STUCK_SWINGS = 25  # a walk back that gains under half a leg's length in this many swings is stuck
 # Gaits for the way back, by how they differ from START. The first that works is kept.
 _WAYS_BACK: tuple[dict[str, float], ...] = (
-    {"length_m": 0.3},
-    {"length_m": 0.3, "front_z_m": 0.7, "rear_z_m": 0.7, "cycle_s": 0.85},
-    {"length_m": 0.3, "front_x_m": 0.7, "rear_x_m": 0.7, "cycle_s": 0.55},
-    {"length_m": 0.3, "front_x_m": 0.3, "rear_x_m": 0.3, "cycle_s": 0.55},
+    {},
+    {"front_x_m": 0.58, "rear_x_m": 0.58, "cycle_s": 0.3},
+    {"length_m": 0.3, "front_z_m": 0.7, "rear_z_m": 0.7, "cycle_s": 0.85, "ground_share": 0.8},
+    {"front_x_m": 0.35, "rear_x_m": 0.35, "front_z_m": 0.5, "rear_z_m": 0.5},
 )
 
 Result = TypeVar("Result")
