@@ -42,9 +42,16 @@ def saved(folder, text):
 
 def test_a_foreign_body_walks_on_the_torque_of_its_own_motors(tmp_path):
     loop = walker(mjcf=saved(tmp_path, foreign()), forward="+y")
-    assert all(episode.speed > 0.04 for episode in played(loop, gait_for(loop), 3))
+    assert all(episode.speed > 0.2 for episode in played(loop, gait_for(loop), 3))
     assert loop.rig.plant.model.actuator_forcerange[:, 1] == pytest.approx([8.0] * 12, rel=0.1)
     assert not loop.listener.events
+
+
+def test_a_body_without_servo_figures_walks_alike_at_a_finer_step(tmp_path):
+    bare = saved(tmp_path, re.sub(r' (range|damping|armature)="[^"]*"|<position joint.*', "", SMALL))
+    loops = (walker(mjcf=bare, physics_step=step) for step in (0.005, 0.001))
+    usual, fine = (played(loop, gait_for(loop), 1)[0].speed for loop in loops)
+    assert usual == pytest.approx(fine, rel=0.1)
 
 
 @pytest.mark.parametrize("sim", [{"body": "large"}, {"leg_scale": 1.2}])
@@ -98,10 +105,11 @@ def test_disarmed_it_holds_then_lies_down_and_only_then_goes_limp():
         ("<mujoco", "XML"),
         ("<mujoco/>", "0 free joints"),
         (re.sub(r"<(joint name|position joint)=.rear_left_hip.*/>", "", SMALL), "four legs of 2 or 3"),
+        (foreign(), "set .sim. forward"),
         (SMALL.replace('contype="1"', ""), "no foot"),
         (re.sub(r'name="rear_left_hip"|<position joint.*/>', "", SMALL), "no name"),
     ],
-    ids=["broken", "empty", "lame", "ghostly", "nameless"],
+    ids=["broken", "empty", "lame", "sideways", "ghostly", "nameless"],
 )
 def test_a_bad_mjcf_is_refused_with_its_cause(tmp_path, text, words):
     with pytest.raises(ConfigError, match=words):

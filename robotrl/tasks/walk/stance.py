@@ -17,6 +17,7 @@ REACHED = 0.01  # of a leg's length: a foot this near its goal is there
 _FOLDED = 0.35  # of a leg's length: how near the hip a lying robot's foot comes
 _CROUCH = 0.35  # of the feet's vertical travel, up from the lowest
 _LEAST_TRAVEL = 0.15  # of a leg's length
+_MOSTLY = 0.75  # an axis lies along x or z if it has this much of it
 _ITERATIONS = 40
 
 
@@ -29,6 +30,11 @@ class Stance:
         self.slots = _slots(legs, actuators)  # where each leg's joints are in a command
         limits = [[(actuators[slot].low, actuators[slot].high) for slot in slots] for slots in self.slots]
         self.chains = np.array([chain_of(*each) for each in zip(legs, limits, strict=True)])
+        if any(abs(chain[-2, AXIS]) > _MOSTLY and not _sprawls(chain) for chain in self.chains):
+            raise ConfigError(
+                "The knees bend sideways, so the robot does not face along x. Check the legs' axes, "
+                "or set [sim] forward to the way that the MJCF faces."
+            )
         self.leg_length = float(np.mean([_length(chain) for chain in self.chains]))
         self.feet = np.array([_under_hip(chain) for chain in self.chains])  # where they are when it stands
         self._tolerance = REACHED * self.leg_length
@@ -117,7 +123,7 @@ def _slots(legs: tuple[Leg, ...], actuators: tuple[Channel, ...]) -> NDArray[np.
 
 def _sprawls(chain: Floats) -> bool:
     """Its first joint swings the leg about an upright axis, as a lizard's does."""
-    return bool(abs(chain[0, AXIS + 2]) > 0.7)
+    return bool(abs(chain[0, AXIS + 2]) > _MOSTLY)
 
 
 def _length(chain: Floats) -> float:
@@ -129,7 +135,7 @@ def _under_hip(chain: Floats) -> Floats:
     if _sprawls(chain):
         return np.array([chain[2, PIVOT], chain[2, PIVOT + 1], chain[-3, PIVOT + 2]])
     angles = np.zeros(len(chain) - 1)
-    if len(angles) == 3 and abs(chain[0, AXIS]) > 0.7:
+    if len(angles) == 3 and abs(chain[0, AXIS]) > _MOSTLY:
         # Roll the leg until it swings in an upright plane, which need not be at zero.
         lean = -math.atan2(chain[1, AXIS + 2], chain[1, AXIS + 1]) * math.copysign(1, chain[0, AXIS])
         middle = (max(chain[0, LOW], -math.pi) + min(chain[0, HIGH], math.pi)) / 2

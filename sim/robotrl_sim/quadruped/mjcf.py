@@ -23,6 +23,7 @@ FLOOR = "robotrl floor"
 _FACING = {"+x": 0.0, "+y": math.pi / 2, "-x": math.pi, "-y": -math.pi / 2}
 _USUAL_BAND, _NARROWEST_BAND = 0.12, 0.05  # rad of error at which a servo gives its full torque
 _USUAL_TORQUE = 0.4  # of weight × leg length, where the MJCF sets no limit
+_SPIN_UP = 0.0115  # s, at least. Without its rotor's inertia, a light leg skates at our physics step
 _LOCKED = 1e3  # damping that holds a head or a tail still
 _UNUSED = ("SENSOR", "ISLAND", "MIDPHASE", "AUTORESET")
 
@@ -93,6 +94,7 @@ def _load(spec: Any, settings: QuadrupedSettings) -> Body:
     length = math.dist(legs[0].pivots[-2], legs[0].pivots[-1]) + math.dist(legs[0].pivots[-1], legs[0].foot)
     usual = _USUAL_TORQUE * given.body_subtreemass[torso] * -model.opt.gravity[2] * length
     stall = np.array([_fit_servo(model, given, slot, usual, settings) for slot in range(len(joints))])
+    mujoco.mj_setConst(model, data)
     limits = np.where(model.jnt_limited[joints, None], model.jnt_range[joints], (-math.pi, math.pi))
     return Body(model, legs, joints, limits, stall, torso, level)
 
@@ -161,7 +163,6 @@ def _rescale(model: Any, hips: list[int], settings: QuadrupedSettings) -> None:
         model.jnt_pos[np.isin(model.jnt_bodyid, bodies)] *= scale
         for sizes in (model.geom_pos, model.geom_size, model.geom_rbound, model.geom_aabb):
             sizes[np.isin(model.geom_bodyid, bodies)] *= scale
-    mujoco.mj_setConst(model, mujoco.MjData(model))
 
 
 def _leg(model: Any, data: Any, names: list[str], hint: Floats) -> Leg:
@@ -208,6 +209,7 @@ def _fit_servo(model: Any, given: Any, slot: int, usual: float, settings: Quadru
         raise ValueError(f"the servo of {model.joint(joint).name} has no torque")
     dof = model.jnt_dofadr[joint]
     model.dof_damping[dof] = max(model.dof_damping[dof], stall / settings.servo_speed)
+    model.dof_armature[dof] = max(model.dof_armature[dof], _SPIN_UP * model.dof_damping[dof])
     strength = settings.servo_strength * settings.weak_servos.get(model.joint(joint).name, 1.0)
     stiffness = strength * min(stiffness if stiffness > 0 else stall / _USUAL_BAND, stall / _NARROWEST_BAND)
     # The new actuator took the file's defaults, whatever they were.
