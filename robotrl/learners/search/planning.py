@@ -16,12 +16,12 @@ FOREIGN, SCORE, RISK, FAILED = -4, -3, -2, -1
 _SIGNAL, _NOISE, _LEAST_NOISE = 6.5, 1.0, 0.4  # in units of the terrain's noise
 _LENGTH_DOUBT, _SPREAD_DOUBT = 0.4, 0.7  # of the logs in a shape, beforehand
 _FASTEST_REFIT = 0.2  # in those logs, a trial
-_CLIFF = 7.0  # noises that a failure is taken to lie below what its neighbours promise
+_CLIFF = 10.0  # noises that a failure is taken to lie below what its neighbours promise
 
 _RISK_SIGNAL, _RISK_NOISE, _LEAST_RISK = 0.6, 0.25, 0.02
 _FAILURE_NOISE = 0.1  # share of the noise's variance: a failure is believed, not averaged away
 # Each factor of e in the risk, beyond each limit, costs so many noises of score. Smooth gaits tend to be fast.
-_RISK_LIMITS, _RISK_PRICES = np.log([0.15, 0.5]), np.array([4.0, 20.0])
+_RISK_LIMITS, _RISK_PRICES = np.log([0.12, 0.5]), np.array([4.0, 20.0])
 
 # The next trial lies within so many steps of the incumbent.
 _FIRST_BOX, _LAST_BOX, _BOX_WHILE_FAILING = 2.8, 1.0, 4.0

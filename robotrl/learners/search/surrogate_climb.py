@@ -80,7 +80,7 @@ class SurrogateSearch(Search):
         """All trials so far become hints, and the next is of the best among them."""
         self._trials = self._nearest(_HINTS)
         self._trials[:, FOREIGN] = 1.0
-        self._told, self._next = 0, self._best
+        self._told, self._next = _HINTS, self._best  # with so much known, the box starts narrow
 
     def _nearest(self, count: int) -> Floats:
         offsets = (self._trials[:, :FOREIGN] - self._best) / np.exp(self._shape[: len(self._best)])
