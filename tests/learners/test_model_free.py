@@ -90,7 +90,7 @@ def test_the_policy_is_a_gaussian_around_its_mean():
 @pytest.mark.parametrize(("kind", "seconds"), [(ActorCritic, 20), (HillClimb, 120)])
 def test_balance_is_solved_within_the_budget(kind, seconds, name):
     solved = 0
-    for seed in range(5):
+    for seed in range(20):
         _, policy = train(make_loop("balance", *plant(name, seed), seed), kind, Budget(seconds=seconds), seed)
         solved += successes(make_loop("balance", *plant(name, seed), seed + 100), policy) >= 9
-    assert solved >= 4
+    assert solved >= 18

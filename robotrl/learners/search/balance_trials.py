@@ -16,7 +16,7 @@ _TRIAL_SECONDS = 10.0
 # A trial fails well before the pole falls. That saves rig time, and what passes has a margin.
 _LEAST_REWARD = 0.8
 # The largest gain on each part of the state, of either sign: the joint's position and velocity, then the pole's.
-_MOST_GAINS = np.array([1.8, 4.5, 4.5, 3.0])
+_MOST_GAINS = np.array([1.5, 4.0, 4.0, 2.2])
 
 
 class BalanceTrials(Trials):
@@ -27,7 +27,7 @@ class BalanceTrials(Trials):
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
-        self.terrain = Terrain(np.zeros(len(problem.state)), step=0.4, smoothness=0.8, noise=0.5)
+        self.terrain = Terrain(np.zeros(len(problem.state)), step=0.5, smoothness=0.8, noise=0.5)
         self._seconds = self._shortfall = self._most_shortfall = 0.0
         self._failed = False
 

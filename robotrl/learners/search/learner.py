@@ -16,6 +16,7 @@ from robotrl.tasks.walk.settings import WALK
 
 Kind = TypeVar("Kind", bound=Search)
 _TRIALS_BETWEEN_CHECKS = 10
+_PASSES_KEPT = 12
 
 
 class SearchLearner(Learner, Generic[Kind]):
@@ -30,6 +31,7 @@ class SearchLearner(Learner, Generic[Kind]):
         self.search = self.make_search(self._trials.terrain)
         self._point = self._trials.terrain.start
         self._told = 0
+        self._passed = np.zeros((0, len(self._point)))  # the latest points that passed, if passing is all
 
     @abstractmethod
     def make_search(self, terrain: Terrain) -> Kind: ...
@@ -48,22 +50,25 @@ class SearchLearner(Learner, Generic[Kind]):
         self.search.tell(self._point, outcome)
         self._told += 1
         if self._trials.pass_or_fail:
+            if episode.success:
+                self._passed = np.vstack((self._passed[1 - _PASSES_KEPT :], self._point))
             self.confident = episode.success and self.search.vouches_for(self._point)
         else:
             self.confident = self._told >= self.usual_trials and self._told % _TRIALS_BETWEEN_CHECKS == 0
 
     def best(self) -> Arrays:
-        return self._trials.stored(self.search.best())
+        """Of the points that passed, their centre has the widest margin."""
+        return self._trials.stored(self._passed.mean(axis=0) if len(self._passed) else self.search.best())
 
     def frozen(self, policy: Arrays) -> Policy:
         return self._trials.policy(policy)
 
     def snapshot(self) -> Arrays:
-        return self.search.snapshot() | {"told": np.array(self._told)}
+        return self.search.snapshot() | {"told": np.array(self._told), "passed": self._passed.copy()}
 
     def restore(self, snapshot: Arrays) -> None:
         self.search.restore(snapshot)
-        self._told = int(snapshot["told"])
+        self._told, self._passed = int(snapshot["told"]), snapshot["passed"].copy()
 
     def start_from(self, snapshot: Arrays) -> None:
         """Scores from another rig do not hold here, so the search begins afresh from that run's best."""
