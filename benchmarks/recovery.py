@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from bench_rig import make_loop, train
-from common import spread, table
+from common import table
 from plants import plant
 from robotrl.control.trainer import Budget
 from robotrl.learners.dyna.learner import DynaActorCritic
@@ -59,36 +59,41 @@ def knock(plant, rng):
     plant.push(rng.choice([-1, 1]) * rng.uniform(0.8, 1.5) * frequency)  # too hard to catch
 
 
+def knock_flat(plant, rng):
+    """The worst that a knock can do: the pole is left with no energy to come back up on."""
+    plant.body["angle"], plant.body["spin"] = math.pi + rng.uniform(-0.05, 0.05), 0.0
+
+
 def lengthen(plant, rng):
     plant.configure(msgspec.structs.replace(plant.settings, pole_length=1.5 * plant.settings.pole_length))
 
 
+def lengthen_and_knock_flat(plant, rng):
+    """A standing pole mostly survives the change, so this makes it swing up on the wrong model."""
+    lengthen(plant, rng)
+    knock_flat(plant, rng)
+
+
+# What is done, how often in a run, and the seconds allowed.
+TRIALS = {
+    "Knocked over": (knock, KNOCKS, PATIENCE),
+    "Knocked flat": (knock_flat, KNOCKS, PATIENCE),
+    "Longer while standing": (lengthen, 1, 6.0),
+    "Longer and flat": (lengthen_and_knock_flat, 1, 6.0),
+}
+
+
 def rows(pool):
     for name in PLANTS:
-        cells = [name]
-        for disturb, count, within in ((knock, KNOCKS, PATIENCE), (lengthen, 1, 6.0)):
-            runs = [
-                job.result()
-                for job in [pool.submit(recoveries, name, seed, disturb, count) for seed in SEEDS]
-            ]
-            times = [time for run, _ in runs for time in run]
-            cells += [
-                f"{sum(time <= within for time in times)}/{len(times)}",
-                spread(times),
-                sum(hits for _, hits in runs),
-            ]
-        yield cells
+        cells, hits = [name], 0
+        for disturb, count, within in TRIALS.values():
+            jobs = [pool.submit(recoveries, name, seed, disturb, count) for seed in SEEDS]
+            times = [time for job in jobs for time in job.result()[0]]
+            hits += sum(job.result()[1] for job in jobs)
+            cells.append(f"{sum(time <= within for time in times)}/{len(times)}, at worst {max(times):.1f} s")
+        yield [*cells, hits]
 
 
 if __name__ == "__main__":
-    header = [
-        "Plant",
-        "Up after a knock",
-        "Seconds",
-        "End stops hit",
-        "Longer pole up in 6 s",
-        "Seconds",
-        "End stops hit",
-    ]
     with ProcessPoolExecutor() as pool:
-        table(header, rows(pool))
+        table(["Plant", *TRIALS, "End stops hit"], rows(pool))
