@@ -15,6 +15,7 @@ from robotrl.learners.search.cma_es import CmaEs, Evolution
 from robotrl.learners.search.gaussian_process import GaussianProcess
 from robotrl.learners.search.hill_climb import HillClimb, HillClimbing
 from robotrl.learners.search.kohl_stone import KohlStone, PolicyGradient, direction
+from robotrl.learners.search.planning import FAILED, follow_slope
 from robotrl.learners.search.surrogate_climb import SurrogateClimb, SurrogateSearch
 
 TERRAIN = Terrain(np.zeros(4), step=0.125, smoothness=1.0, noise=0.02)
@@ -110,6 +111,15 @@ def test_the_surrogate_keeps_back_from_a_cliff_that_it_is_warned_of():
     warned = sum(outcome.failed for outcome in climb(search, 60, cliff))
     assert 2 * warned < sum(outcome.failed for outcome in climb(fresh(SurrogateSearch), 60, unwarned))
     assert 0.1 < search.best()[0] < 0.4
+
+
+def test_late_trials_step_up_the_slope_and_away_from_failures():
+    points = 0.1 * np.vstack((np.eye(4), -np.eye(4)))
+    trials = np.column_stack((points, np.zeros(8), 1 + points[:, 0], np.zeros((8, 2))))
+    job = {"trials": trials, "best": np.zeros(4), "shape": np.zeros(7), "seed": np.array(0)}
+    assert follow_slope(job, TERRAIN).result["best"] == pytest.approx([0.07 * TERRAIN.step, 0, 0, 0])
+    trials[1, FAILED] = 1
+    assert follow_slope(job, TERRAIN).result["best"][1] < -0.001
 
 
 def test_hints_from_another_rig_help_and_are_then_overruled():

@@ -29,7 +29,10 @@ _HALFWAY = 100  # trials, from the first box to the last
 _OPTIMISM, _CAUTION = 2.0, -0.5  # standard deviations added to a score: for a trial, and for the incumbent
 _ROUNDS, _CANDIDATES, _ELITE, _NARROWING = 4, 100, 10, 0.7
 
+_PROBE, _STRIDE = 0.35, 0.07  # steps, when it follows the slope: in each coordinate, and in all
+
 # Seconds on a server core.
+_A_SLOPE = 1.5e-4
 _A_PLAN, _A_KERNEL_ENTRY, _A_MULTIPLY = 9e-4, 1.25e-8, 1e-10
 
 
@@ -40,6 +43,8 @@ def first_shape(terrain: Terrain) -> Floats:
 
 def plan(job: Arrays, terrain: Terrain) -> Thought:
     """From `trials`, the count `told`, a `shape` and a `seed`, gives the `next` point, the `best` and a `shape`."""
+    if "best" in job:
+        return follow_slope(job, terrain)
     trials, shape = job["trials"], job["shape"]
     inputs, scores, failed = trials[:, :SCORE], trials[:, SCORE].copy(), trials[:, FAILED] > 0
     mixed = failed.any() and not failed.all()
@@ -73,6 +78,21 @@ def plan(job: Arrays, terrain: Terrain) -> Thought:
         "shape": _refitted(shape, clean if mixed else score, len(trials), terrain),
     }
     return Thought(result, _work(len(trials), models=3 if mixed else 2))
+
+
+def follow_slope(job: Arrays, terrain: Terrain) -> Thought:
+    """Moves `best` a little up a plane fitted to the latest `trials`, and gives a probe beside it."""
+    trials, probe = job["trials"], _PROBE * terrain.step
+    failed, scores = trials[:, FAILED] > 0, trials[:, SCORE]
+    scores = np.where(failed, scores[~failed].min() - terrain.noise, scores)
+    offsets = trials[:, :FOREIGN] - trials[:, :FOREIGN].mean(axis=0)
+    ridge = offsets.shape[1] * probe**2 * np.eye(offsets.shape[1])
+    slope = np.linalg.solve(offsets.T @ offsets + ridge, offsets.T @ (scores - scores.mean()))
+    best = np.clip(job["best"] + _STRIDE * terrain.step * slope / (np.linalg.norm(slope) or 1.0), -1.0, 1.0)
+    signs = np.random.default_rng(int(job["seed"])).choice((-1, 1), len(best))
+    return Thought(
+        {"next": np.clip(best + probe * signs, -1.0, 1.0), "best": best, "shape": job["shape"]}, _A_SLOPE
+    )
 
 
 def _maximise(

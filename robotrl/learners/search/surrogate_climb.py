@@ -1,7 +1,8 @@
 """`surrogate-climb`: model the score and the risk of failing near the best point, and try what promises most.
 
-The models are Gaussian processes over the trials nearest the incumbent, so a choice takes no longer at
-trial 1000 than at trial 200. Trials from another rig stay in as hints, trusted as far as they prove right.
+The models are Gaussian processes over the trials nearest the incumbent. They find a good ridge quickly but
+then stall on it, so later trials follow the slope of a plane instead. Trials from another rig stay in
+as hints, trusted as far as they prove right.
 """
 
 import numpy as np
@@ -11,10 +12,12 @@ from robotrl.core.learner import Thinker, Thought
 from robotrl.core.records import Episode
 from robotrl.learners.search.base import Outcome, Search, Terrain
 from robotrl.learners.search.learner import SearchLearner
-from robotrl.learners.search.planning import FOREIGN, first_shape, plan
+from robotrl.learners.search.planning import FAILED, FOREIGN, first_shape, plan
 
 _OPENING = 6  # trials about the start, before there is anything to model
 _NEAREST = 150  # trials in a model
+_MODELLED = 150  # trials, after which it follows the slope of the latest
+_LATEST = 30
 _HINTS = 100  # trials kept from another rig
 _REMEMBERED = 1000
 _RESCORE_EVERY = 20  # trials; the incumbent may have been lucky, or the battery fuller
@@ -48,6 +51,9 @@ class SurrogateSearch(Search):
 
     def job(self) -> Arrays:
         seed = np.array(self._rng.integers(1 << 62))
+        latest = self._trials[-_LATEST:]
+        if self._told >= _MODELLED and latest[:, FAILED].mean() < 0.5:
+            return {"trials": latest, "shape": self._shape, "seed": seed, "best": self._best}
         return {
             "trials": self._nearest(_NEAREST),
             "shape": self._shape,
