@@ -1,0 +1,50 @@
+"""The docs' code runs, and their tables and links match the product."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+from commands import ROOT, started
+
+from robotrl.runtime.config import Settings
+from robotrl.runtime.results import LearnResult, PlayResult
+from robotrl_sim.settings import CartPoleSettings, FurutaSettings
+
+DOCS = ROOT / "docs"
+
+
+def example(page):
+    return re.search(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)[1]
+
+
+def test_the_api_example_runs(tmp_path):
+    output = subprocess.check_output([sys.executable, "-c", example("runs.md")], cwd=tmp_path, text=True)
+    assert "10 of 10" in output
+    assert float(output.split()[0]) == pytest.approx(0.863, rel=0.02)  # √(3g / 2L) / 2π
+
+
+@pytest.mark.realtime
+def test_the_subscriber_example_runs(tmp_path):
+    endpoint = f"ipc://{tmp_path}/telemetry"
+    script = example("telemetry.md").replace("tcp://127.0.0.1:9872", endpoint)
+    with started("learn", "--realtime", "--telemetry", endpoint, cwd=tmp_path):
+        angles = subprocess.check_output([sys.executable, "-c", script], text=True, timeout=100).split()
+    assert len(angles) == 50 and abs(float(angles[0])) == pytest.approx(3.14, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("page", "kinds"),
+    [("config.md", [Settings, CartPoleSettings, FurutaSettings]), ("runs.md", [LearnResult, PlayResult])],
+)
+def test_every_key_is_documented(page, kinds):
+    text = (DOCS / page).read_text()
+    assert not [
+        key for kind in kinds for key in kind.__struct_fields__ if not re.search(rf"[`.]{key}[`\]]", text)
+    ]
+
+
+def test_links_lead_to_files():
+    for page in [ROOT / "README.md", *DOCS.glob("*.md")]:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), (page, target)
