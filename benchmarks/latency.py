@@ -2,10 +2,12 @@
 
 import json
 import os
+import select
 import subprocess
 import sys
 import tempfile
 import time
+import tty
 from pathlib import Path
 
 from common import memory_mb, result_of, run_peer, start, table
@@ -31,6 +33,40 @@ def bare_loop(priority):
     print(json.dumps({"ticks": ticks, "missed": missed}))
 
 
+def bare_echo(priority):
+    """Answers a sample a period over a pty and does nothing else. The kernel's own worker carries each byte."""
+    board, host = os.openpty()
+    tty.setraw(host)
+    ticks, first, cores = int(SECONDS / PERIOD / 2), time.monotonic() + 0.1, sorted(os.sched_getaffinity(0))
+    is_board = os.fork() == 0
+    if priority:
+        os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(PRIORITY))
+        os.sched_setaffinity(0, {cores[0] if is_board else cores[-1]})
+    if is_board:
+        for tick in range(ticks):
+            while (rest := first + tick * PERIOD - time.monotonic()) > 0:
+                if select.select([board], [], [], rest)[0]:
+                    os.read(board, 4096)
+            os.write(board, b"s")
+        os._exit(0)
+    seen = missed = 0
+    while seen < ticks:
+        count = len(os.read(host, 4096))
+        os.write(host, b"c")
+        seen += count
+        missed += max(count - 1, time.monotonic() > first + seen * PERIOD)
+    print(json.dumps({"ticks": ticks, "missed": missed}))
+
+
+def bare(kind, priority):
+    command = [sys.executable, __file__, kind.__name__, str(int(priority))]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+
+def misses(result):
+    return f"{result['missed']} of {result['ticks']}"
+
+
 def measure(learner, priority, peer_p99):
     with tempfile.TemporaryDirectory() as name, emulator(Path(name) / "tty") as board:
         folder = Path(name)
@@ -51,15 +87,13 @@ def measure(learner, priority, peer_p99):
                 *("--budget", SECONDS, "--out", folder / "run", "--telemetry", endpoint, "--json"),
             )
             subscriber.receive(60)
-            bare = subprocess.Popen(
-                [sys.executable, __file__, str(int(priority))], stdin=subprocess.PIPE, stdout=subprocess.PIPE
-            )
+            sleeper = bare(bare_loop, priority)
             heard, memory = 1, 0.0
             while received := subscriber.receive(0.5):
                 heard, ticks = heard + 1, received[1]["seq"] + 1
                 if heard == SECONDS / PERIOD / 2:
                     memory = f"{memory_mb(learning):.0f} + {memory_mb(board.process):.0f}"
-        ours, beside = result_of(learning), result_of(bare)
+        ours, beside = result_of(learning), result_of(sleeper)
     assert ours["outcome"] == "done", ours
     latency = ours["latency_us"]
     return [
@@ -71,7 +105,7 @@ def measure(learner, priority, peer_p99):
         f"{peer_p99 / latency['p99']:.1f}×",
         *(
             f"{ours['missed_deadlines']} of {ticks}",
-            f"{beside['missed']} of {beside['ticks']}",
+            misses(beside),
             ticks - heard,
             memory,
         ),
@@ -88,7 +122,9 @@ def main():
         header,
         (measure(learner, priority, peer["p99"]) for learner in learners for priority in (True, False)),
     )
+    echoes = ((word, misses(result_of(bare(bare_echo, word == "yes")))) for word in ("yes", "no"))
+    table(["Real-time priority", "Missed by a bare echo over a pty"], echoes)
 
 
 if __name__ == "__main__":
-    bare_loop(sys.argv[1] == "1") if sys.argv[1:] else main()
+    globals()[sys.argv[1]](sys.argv[2] == "1") if sys.argv[1:] else main()
