@@ -151,7 +151,7 @@ class Loop:
             requested, supervisor.stop_requested = supervisor.stop_requested, False
             try:
                 with contextlib.suppress(Stopped):  # a second request does not wait
-                    self.follow(self.task.park(self.limiter.command.copy()), Phase.RESETTING)
+                    self.follow(self.task.park(self._policy, self.limiter.command), Phase.RESETTING)
             finally:
                 supervisor.stop_requested |= requested
         if not supervisor.ended:

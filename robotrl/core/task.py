@@ -121,8 +121,11 @@ class Task(ABC):
     def rehearse(self, sample: Sample) -> None:  # noqa: B027
         """As Policy.rehearse, for observe()."""
 
-    def park(self, command: Floats) -> Routine:
-        """Gets from the last command to where the drive may go off, within a second."""
+    def park(self, policy: Policy, command: Floats) -> Routine:
+        """Takes over from a policy, and gets to where the drive may go off within 1.5 s.
+
+        `command` is the limiter's own array, so it is always the latest.
+        """
         yield from ()
 
     def at_limit(self, sample: Sample) -> bool:

@@ -157,7 +157,22 @@ def test_standing_up_and_lying_down_on_a_stop_are_ramped():
     assert (
         abs(np.diff(commands[:50], axis=0)).max() < 0.05 and abs(np.diff(commands[-45:], axis=0)).max() < 0.08
     )
-    assert loop.clock.now() - asked < 1.0 and loop.supervisor.phase == Phase.STOPPED
+    assert loop.clock.now() - asked < 1.4 and loop.supervisor.phase == Phase.STOPPED
+
+
+@pytest.mark.parametrize("steps", range(60, 76, 2))
+def test_a_stop_at_any_moment_of_a_fast_trot_leaves_it_lying_level(steps):
+    loop, tilts = walker(steps), []
+
+    def watch(tick):
+        tilts.append(tick.state[2])
+        loop.supervisor.stop_requested |= loop.tally.steps == steps and tick.phase == Phase.PLAYING
+
+    loop.listener.on_tick = watch
+    with pytest.raises(Stopped):
+        played(loop, gait_for(loop, FAST), 1)
+    loop.stop()
+    assert max(tilts) < 0.35 and tilts[-1] < 0.1
 
 
 def test_servos_with_feedback_are_ramped_from_where_they_are():

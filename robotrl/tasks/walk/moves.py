@@ -43,6 +43,19 @@ class Toppled(Exception):
     """The robot fell over between trials."""
 
 
+class _InStride(Policy):
+    """A policy carried on from where it is, not begun anew."""
+
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+
+    def act(self, state: Floats) -> Floats:
+        return self._policy.act(state)
+
+    def sent(self, applied: Floats) -> None:
+        self._policy.sent(applied)
+
+
 class Moves:
     def __init__(self, senses: Senses, stance: Stance, period: float) -> None:
         self._senses, self._stance, self._period = senses, stance, period
@@ -59,6 +72,12 @@ class Moves:
 
     def stand_up(self) -> Move[None]:
         yield from self.ramp(self._senses.limp_pose(), self._stance.standing, STAND_UP_SECONDS)
+
+    def slow_down(self, gait: Policy) -> Move[None]:
+        """A robot whose legs stopped at speed would vault over its front feet."""
+        in_stride, self._senses.going = _InStride(gait), False
+        while self._senses.pace > 0:
+            yield in_stride
 
     def lie_down(self, pose: Floats) -> Move[None]:
         if not np.allclose(pose, self._stance.lying, atol=0.1):

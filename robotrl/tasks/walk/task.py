@@ -104,9 +104,10 @@ class Walk(Task):
     def rest(self) -> Policy:
         return self._moves.stand
 
-    def park(self, command: Floats) -> Routine:
+    def park(self, policy: Policy, command: Floats) -> Routine:
         if self._need is not _FELL:
-            yield from self._moves.lie_down(command)
+            yield from self._moves.slow_down(policy)
+            yield from self._moves.lie_down(command.copy())
 
     def begin_episode(self, roaming: bool) -> None:
         self._trial = Traversal(self._senses, self._start, self._settings.seconds, self._stance.leg_length)
