@@ -18,6 +18,7 @@ _OPENING = 6  # trials about the start, before there is anything to model
 _NEAREST = 150  # trials in a model
 _MODELLED = 150  # trials, after which it follows the slope of the latest
 _LATEST = 30
+_CLEAN = 80  # trials without a failure, before a point on the slope counts as the best
 _HINTS = 100  # trials kept from another rig
 _REMEMBERED = 1000
 _RESCORE_EVERY = 20  # trials; the incumbent may have been lucky, or the battery fuller
@@ -30,6 +31,7 @@ class SurrogateSearch(Search):
         self.terrain, self._rng = terrain, rng
         self._trials = np.empty((0, len(terrain.start) - FOREIGN))
         self._best, self._shape = terrain.start, first_shape(terrain)
+        self._vouched = self._best  # lags behind where the slope has led to failures
         self._told = 0
         self._next: Floats | None = terrain.start
 
@@ -65,19 +67,21 @@ class SurrogateSearch(Search):
         """Without a result, it steps at random."""
         if result:
             self._best, self._shape = result["best"], result["shape"]
+            if self._told < _MODELLED or not self._trials[-_CLEAN:, FAILED].any():
+                self._vouched = self._best
         chosen = result["next"] if result else self._near_best()
         self._next = chosen if self._told % _RESCORE_EVERY else self._best
 
     def best(self) -> Floats:
-        return self._best
+        return self._vouched
 
     def snapshot(self) -> Arrays:
         state = {"trials": self._trials, "best": self._best, "shape": self._shape, "count": self._told}
-        return {name: np.array(value) for name, value in state.items()}
+        return {name: np.array(value) for name, value in (state | {"vouched": self._vouched}).items()}
 
     def restore(self, snapshot: Arrays) -> None:
-        self._trials, self._best, self._shape = (
-            snapshot[name].copy() for name in ("trials", "best", "shape")
+        self._trials, self._best, self._vouched, self._shape = (
+            snapshot[name].copy() for name in ("trials", "best", "vouched", "shape")
         )
         self._told = int(snapshot["count"])
         self._next = self._best if len(self._trials) < _OPENING else None
