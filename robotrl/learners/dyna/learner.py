@@ -25,6 +25,7 @@ _GROWTH = 0.5  # of the rows kept: so many new ones are worth a job
 _CAUGHT_SECONDS = 0.4
 _PROOF_SECONDS = 2.5  # of standing under one policy
 _PROOF_EPISODES = 3  # successes in a row prove a policy too, even one that the model has no faith in
+_RETRIES = 5  # new episodes asked of a world, in the hope of a start that needs a swing
 _SETBACK_SECONDS, _SETBACK_EPISODES = 15.0, 6  # of failing, after which it starts afresh
 
 # Doubt grows while squared errors, in typical errors, are above the usual. Each tick counts only so much.
@@ -80,6 +81,7 @@ class DynaActorCritic(Thinker):
         self._was_down = False
         self._stood = self._proved = 0  # ticks upright; those of them under this policy
         self._reward = 0.0
+        self._retries = _RETRIES if problem.turn_based else 0
         self._caught_ticks, self._proof_ticks = setting.ticks(_CAUGHT_SECONDS), setting.ticks(_PROOF_SECONDS)
         self._knock_ticks, self._evidence_ticks = (
             setting.ticks(_KNOCK_SECONDS),
@@ -102,6 +104,10 @@ class DynaActorCritic(Thinker):
             self._note_ending(tick)
         self._watch_predictions()
         self._watch_pole(abs(tick.state.item(-2)))
+        if self._retries and self._stood >= self._proof_ticks:
+            # A world that began near upright has tested no swing, and standing on would test none.
+            self._retries = 0 if self._was_down else self._retries - 1
+            return self._was_down
         return True
 
     def end_episode(self, episode: Episode) -> None:
