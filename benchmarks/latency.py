@@ -86,7 +86,7 @@ def measure(learner, priority, peer_p99):
                 ),
                 *("--budget", SECONDS, "--out", folder / "run", "--telemetry", endpoint, "--json"),
             )
-            subscriber.receive(60)
+            unheard = subscriber.receive(60)[1]["seq"]  # before it had connected
             sleeper = bare(bare_loop, priority)
             heard, memory = 1, 0.0
             while received := subscriber.receive(0.5):
@@ -106,7 +106,7 @@ def measure(learner, priority, peer_p99):
         *(
             f"{ours['missed_deadlines']} of {ticks}",
             misses(beside),
-            ticks - heard,
+            ticks - unheard - heard,
             memory,
         ),
     ]

@@ -5,8 +5,8 @@ import subprocess
 import sys
 
 import pytest
-from commands import ROOT, started
 
+from commands import ROOT, started
 from robotrl.runtime.config import Settings
 from robotrl.runtime.results import LearnResult, PlayResult
 from robotrl_sim.settings import CartPoleSettings, FurutaSettings
