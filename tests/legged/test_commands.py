@@ -77,7 +77,7 @@ def test_pendulums_need_no_mujoco_and_the_quadruped_says_that_it_does(tmp_path):
         "from robotrl.cli.main import main; sys.argv[1:] = ['learn', '--rig', 'sim:quadruped']; main()"
     )
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 2 and "robotrl[mujoco]" in done.stderr and "Traceback" not in done.stderr
+    assert done.returncode == 2 and ".[mujoco]" in done.stderr and "Traceback" not in done.stderr
 
 
 @pytest.mark.realtime

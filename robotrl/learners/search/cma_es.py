@@ -40,7 +40,9 @@ class Evolution(Search):
         try:
             from cmaes import CMA
         except ImportError:
-            raise ConfigError("cma-es needs cmaes. Install it with: pip install 'robotrl[cmaes]'") from None
+            raise ConfigError(
+                "cma-es needs cmaes. In the robotrl checkout, run: pip install '.[cmaes]'"
+            ) from None
         self._start, self._trials = snapshot["start"].copy(), snapshot["trials"][:0]
         self._strategy = CMA(
             self._start, self._sigma, seed=int(self._rng.integers(1 << 32)), population_size=self._population

@@ -17,7 +17,9 @@ from robotrl_sim.quadruped.settings import QuadrupedSettings
 try:
     import mujoco
 except ImportError:
-    raise ConfigError("sim:quadruped needs MuJoCo. Install it with: pip install 'robotrl[mujoco]'") from None
+    raise ConfigError(
+        "sim:quadruped needs MuJoCo. In the robotrl checkout, run: pip install '.[mujoco]'"
+    ) from None
 
 FLOOR = "robotrl floor"
 _FACING = {"+x": 0.0, "+y": math.pi / 2, "-x": math.pi, "-y": -math.pi / 2}
