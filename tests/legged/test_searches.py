@@ -136,7 +136,7 @@ def test_hints_from_another_rig_help_and_are_then_overruled():
 
 def test_cma_es_names_its_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "cmaes", None)
-    with pytest.raises(ConfigError, match=r"robotrl\[cmaes\]"):
+    with pytest.raises(ConfigError, match=r"\.\[cmaes\]"):
         fresh(Evolution)
 
 
