@@ -119,8 +119,8 @@ class Loop:
         """Arms the rig and tests it."""
         self._rehearse()  # a kernel's first call takes milliseconds
         self.rig.offer_rehearsal(self._rehearse)
-        self.enter(Phase.TESTING)
         self.follow(self.task.prepare(), Phase.TESTING)
+        self.enter(Phase.TESTING)  # only now, so that a task that first looks with the drive off is not armed
         for limiter in (self.limiter, self._spare_limiter):
             limiter.fit(self.task.brake, self._period)
 

@@ -9,7 +9,7 @@ _ENDS = frozenset({Phase.STOPPED, Phase.FAULT})
 
 # Nothing drives before the hardware is tested, and nothing follows a stop or a fault.
 TRANSITIONS: dict[Phase, frozenset[Phase]] = {
-    Phase.DISARMED: _ENDS | {Phase.TESTING},
+    Phase.DISARMED: _ENDS | {Phase.TESTING, Phase.WAITING},
     Phase.TESTING: _ENDS | _WORKING,
     **dict.fromkeys(_WORKING, _ENDS | _WORKING),
     Phase.WAITING: _ENDS | _WORKING | {Phase.TESTING},

@@ -199,3 +199,11 @@ def test_a_rig_that_cannot_tell_its_legs_takes_them_from_the_config():
     with pytest.raises(ConfigError, match=r"\[\[walk.legs\]\]"):
         Walk(mute)
     assert Walk(mute, WalkSettings(legs=spec.legs)).problem.legs == spec.legs
+
+
+def test_it_is_not_armed_before_its_first_look():
+    loop, armed_at = walker(), []
+    arm = loop.rig.arm
+    loop.rig.arm = lambda: (armed_at.append(loop.record.seq), arm())
+    loop.prepare()
+    assert len(armed_at) == 1 and armed_at[0] >= 0
